@@ -10,7 +10,9 @@ from playmill.record.route import Routes
 from playmill.record.step import Action, View
 from playmill.record.styles import Style
 
-_MINUTE = 35 * 60
+_SECOND = 35
+_MINUTE = 60 * _SECOND
+_PATIENCE = 15 * _SECOND  # without reaching a new place
 _MAX_PITCH = 14
 
 
@@ -23,21 +25,23 @@ class Bot:
         self._state = view.state
         self._here = np.array(view.state[:2])
         self._velocity = np.zeros(2)
-        self._trail: deque[np.ndarray] = deque(maxlen=10 * 35)
+        self._trail: deque[np.ndarray] = deque(maxlen=7 * _SECOND)
         self._route = np.empty((0, 2))
         self._frame = 0
-        self._until: dict[str, float] = {}
+        self._until: dict[str, float] = {"discovery": _PATIENCE}
         self._first_seen: dict[int, int] = {}
         self._fought: dict[int, int] = {}
         self._target: int | None = None
         self._fight_keys: set[str] = set()
         self._blocked_frames = 0
         self._runs = False
+        self._squares: set[tuple[float, ...]] = set()
 
     @property
     def trapped(self) -> bool:
-        """Whether the last ten seconds were all spent in one spot, as in a pit."""
-        return len(self._trail) == self._trail.maxlen and bool(np.ptp(self._trail, axis=0).max() < 160)
+        """Whether the bot has long stayed in one spot, as in a pit, or has run out of new places."""
+        in_one_spot = len(self._trail) == self._trail.maxlen and np.ptp(self._trail, axis=0).max() < 128
+        return bool(in_one_spot) or not self._during("discovery")
 
     def act(self, view: View) -> Action:
         hurt = view.state.health < self._state.health
@@ -62,6 +66,9 @@ class Bot:
         here = np.array(view.state[:2])
         self._state, self._velocity, self._here = view.state, here - self._here, here
         self._trail.append(here)
+        if (square := tuple(here // 128)) not in self._squares and self._routes.roomy(here):
+            self._squares.add(square)
+            self._until["discovery"] = self._frame + _PATIENCE
         if self._frame % 20 == 1:
             self._routes.visit(here)
         if math.hypot(*self._velocity) > 60:
@@ -98,9 +105,9 @@ class Bot:
             self._begin("burst", style.burst_frames)
             self._until["trigger"] = self._until["burst"] + rng.uniform(3, 14)
         if not self._during("footwork"):
-            self._begin("footwork", 8)
+            self._begin("footwork", 10)
             self._fight_keys = {"a" if rng.random() < 0.5 else "d"} if rng.random() < style.dodge else set()
-            if rng.random() < 0.6 and not 0.8 < distance / style.fight_distance < 1.3:
+            if rng.random() < 0.5 and not 0.8 < distance / style.fight_distance < 1.3:
                 self._fight_keys.add("s" if distance < style.fight_distance else "w")
         self._blocked_frames = 0
         return set(self._fight_keys)
@@ -170,8 +177,8 @@ class Bot:
         push = pace * offset / (math.hypot(*offset) + 1e-6) - 0.8 * self._velocity
         heading = self._heading()
         forward, left = push @ heading, push @ (-heading[1], heading[0])
-        needs = {"w": forward, "s": -forward, "a": left * 0.8, "d": -left * 0.8}
-        return {key for key, need in needs.items() if need > 0.33 * pace}
+        needs = {"w": forward, "s": -0.7 * forward, "a": 0.65 * left, "d": -0.65 * left}
+        return {key for key, need in needs.items() if need > pace * (0.2 if key in self._keys.down else 0.42)}
 
     def _door_ahead(self) -> int | None:
         level = self._routes.level

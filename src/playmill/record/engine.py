@@ -17,13 +17,13 @@ SIZES = {
     for width, height in [name.removeprefix("RES_").split("X")]
     if int(height) % 2 == 0  # H.264 stores colour at half the size
 }
-WEAPONS = ("Pistol", "Shotgun", "SuperShotgun", "Chaingun", "PlasmaRifle")
+WEAPONS = ("Shotgun", "Chaingun", "PlasmaRifle")
 
 # In the order of the fields of Action and of State.
 _BUTTONS = "MOVE_FORWARD MOVE_LEFT MOVE_BACKWARD MOVE_RIGHT SPEED ATTACK USE TURN_LEFT_RIGHT_DELTA LOOK_UP_DOWN_DELTA"
 _VARIABLES = "POSITION_X POSITION_Y POSITION_Z ANGLE PITCH HEALTH"
 # A new player cannot turn at first, and is raising the weapon.
-_SETTLE_FRAMES = 35
+_SETTLE_FRAMES = 45
 
 
 def wad_path(map_name: str) -> Path:
@@ -41,16 +41,16 @@ class Engine:
     def __init__(self, game: vizdoom.DoomGame, mouse_degrees_per_count: float) -> None:
         self._game = game
         self._gain = mouse_degrees_per_count
+        self._weapon = WEAPONS[0]
 
     def restart(self, x: float, y: float, turn_degrees: float, weapon: str) -> None:
         """Reset the map, and put the player at (x, y) with a weapon and ammunition."""
         self._game.new_episode()
-        for command in (f"give {weapon}", "give ammo", "give GreenArmor", f"use {weapon}"):
-            self._game.send_game_command(command)
-        self._game.make_action(list(Action()), _SETTLE_FRAMES)
-        self._game.send_game_command(f"warp {x:.0f} {y:.0f}")
+        self._weapon = weapon
+        self._command(f"give {weapon}; give ammo; give BlueArmor", frames=2)
+        self._command(f"use {weapon}", frames=_SETTLE_FRAMES)
+        self._command(f"warp {x:.0f} {y:.0f}", frames=2)
         self.act(Action(mouse_dx=round(turn_degrees / self._gain)))
-        self._game.make_action(list(Action()), 3)
 
     def view(self) -> View | None:
         """The current frame, or None once the player has died or left the map."""
@@ -66,8 +66,15 @@ class Engine:
         return View(frame.screen_buffer, State(*frame.game_variables.tolist()), monsters)
 
     def act(self, action: Action) -> None:
+        # A berserk pack selects the fist, whose punches turn the view without any mouse motion.
+        if self._game.get_game_variable(vizdoom.GameVariable.SELECTED_WEAPON) == 1:
+            self._game.send_game_command(f"use {self._weapon}")
         # The engine's vertical axis is positive upwards.
         self._game.make_action([*action[:-2], action.mouse_dx * self._gain, -action.mouse_dy * self._gain])
+
+    def _command(self, line: str, frames: int) -> None:
+        self._game.send_game_command(line)
+        self._game.make_action(list(Action()), frames)
 
 
 @contextlib.contextmanager

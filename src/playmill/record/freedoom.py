@@ -14,7 +14,11 @@ from playmill.record.step import Action, State
 from playmill.record.styles import Style
 
 MAPS = (*(f"e{e}m{m}" for e in range(1, 5) for m in range(1, 10)), *(f"map{m:02}" for m in range(1, 33)))
-DEFAULT_MAPS = ("e1m1", "map02", "e1m2", "map03", "e1m3", "map05")
+# Maps of which much can be reached without keys, lifts or switches.
+DEFAULT_MAPS = (
+    "map01", "e1m5", "map10", "e2m1", "map02", "e1m4", "map05", "e3m1", "map08", "e1m1", "map12", "e2m7",
+    "map04", "e3m4", "map15", "e1m6", "map18", "e2m3", "map22", "e3m5", "map25", "e1m3", "map16", "e3m9",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -43,19 +43,19 @@ class Keys:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._down: set[str] = set()
+        self.down: set[str] = set()
         self._frame = 0
         self._fixed_until: dict[str, int] = {}
 
     def step(self, wanted: set[str]) -> set[str]:
         self._frame += 1
         # Sorted, as the order of a set of strings differs between processes and would change the random draws.
-        for key in sorted(wanted ^ self._down):
+        for key in sorted(wanted ^ self.down):
             if self._frame >= self._fixed_until.get(key, 0):
-                self._down ^= {key}
+                self.down ^= {key}
                 self._fixed_until[key] = self._frame + int(self._rng.integers(3, 8))
         # Of two opposite keys, the one that is no longer wanted comes up as the other goes down.
         for pair in ({"w", "s"}, {"a", "d"}):
-            if pair <= self._down:
-                self._down -= pair - wanted
-        return set(self._down)
+            if pair <= self.down:
+                self.down -= pair - wanted
+        return set(self.down)

@@ -1,13 +1,14 @@
 """Where to go next: routes over a level's grid, towards what has not been visited."""
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, dijkstra
+from scipy.sparse import csr_array  # type: ignore[import-untyped]
+from scipy.sparse.csgraph import connected_components, dijkstra  # type: ignore[import-untyped]
+from scipy.spatial import KDTree  # type: ignore[import-untyped]
 
 from playmill.record.level import CELL, STEP_HEIGHT, Level
 
 _VISIT_CELLS = 9  # a visit counts for this far around the player
-_ROOMY_CELLS = 4000  # a place that is worth starting in
+_ROOMY_CELLS = 3000  # an area that is worth playing in
 
 
 class Routes:
@@ -18,8 +19,12 @@ class Routes:
         self._rng = rng
         self._cells = np.nonzero(level.free)
         self._points = level.origin + CELL * np.column_stack(self._cells[::-1])
+        self._nearest = KDTree(self._points)
         self._graph = _steps(level)
         self._step_length = self._graph.data.copy()
+        _, area = connected_components(self._graph, connection="strong")
+        room = np.bincount(area, ~level.harmful[self._cells])[area]
+        self._roomy = room >= min(_ROOMY_CELLS, room.max())
         crowding = np.clip(1 - level.clearance / (wall_margin + CELL), 0, 1)
         self._cost = 1 + 8 * crowding**2 + 6 * (level.clearance < CELL) + 8 * level.harmful
         self._visits = np.zeros(level.free.shape)
@@ -27,14 +32,16 @@ class Routes:
     def start(self) -> np.ndarray:
         """A little-visited spot from which much of the map can be reached."""
         level = self.level
-        spots = [spot for spot in self._rng.permutation(level.spots) if level.clearance[level.cell(spot)] >= 2 * CELL]
-        spots.sort(key=lambda spot: (level.harmful[level.cell(spot)], self._visits[level.cell(spot)] > 0))
 
-        def room(spot: np.ndarray) -> int:
-            reached = breadth_first_order(self._graph, self._node(spot), return_predecessors=False)
-            return min(len(reached), _ROOMY_CELLS)
+        def flaws(spot: np.ndarray) -> tuple[bool, ...]:
+            cell = level.cell(spot)
+            return level.clearance[cell] < 2 * CELL, level.harmful[cell], not self.roomy(spot), self._visits[cell] > 0
 
-        return max(spots[:24], key=room)
+        return min(self._rng.permutation(level.spots), key=flaws)
+
+    def roomy(self, point: np.ndarray) -> bool:
+        """Whether a large area can be walked from here and back, unlike from a pit or a ledge."""
+        return bool(self._roomy[self._node(point)])
 
     def visit(self, point: np.ndarray) -> None:
         self._visits[self._around(point, _VISIT_CELLS)] += 1
@@ -54,6 +61,7 @@ class Routes:
             + 250 * (offset @ heading) / distance
             + 5 * np.minimum(self.level.clearance[self._cells], 64)
             - 2000 * (self.level.harmful[self._cells] | (distance < 200))
+            + 8000 * self._roomy
             + self._rng.uniform(0, 200, len(cost))
         )
         nodes = [int(appeal.argmax())]
@@ -62,7 +70,7 @@ class Routes:
         return self._points[nodes[::-1]]
 
     def _node(self, point: np.ndarray) -> int:
-        return int(np.abs(self._points - point).sum(axis=1).argmin())
+        return int(self._nearest.query(point)[1])
 
     def _around(self, point: np.ndarray, cells: int) -> tuple[slice, slice]:
         row, column = self.level.cell(point)

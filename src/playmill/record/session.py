@@ -51,11 +51,15 @@ def record(
     except OSError as error:
         raise PlaymillError(f"Cannot make the folder {out}: {error.strerror}. Choose another.") from error
     report = progress or (lambda *_: None)
-    kept = episodes - len(missing)
-    report("record", kept, episodes)
-    workers = max(1, min(workers or cores(), len(missing)))
-    for done, _ in enumerate(map_ordered(partial(_record_take, folder), missing, workers), kept + 1):
-        report("record", done, episodes)
+    done = episodes - len(missing)
+    report("record", done, episodes)
+    workers = workers or cores()
+    # One episode per worker at a time: a pool would go on to play its queued episodes after an error or Ctrl-C.
+    for start in range(0, len(missing), workers):
+        batch = missing[start : start + workers]
+        for _ in map_ordered(partial(_record_take, folder), batch, len(batch)):
+            done += 1
+            report("record", done, episodes)
     return [take.name for take in takes]
 
 

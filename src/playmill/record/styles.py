@@ -29,22 +29,22 @@ STYLES = {
     for style in (
         Style(
             "explorer", 24 * _STEP_DEGREES, stroke_frames=9, aim_error=0.10, reaction_frames=9, pace=8, run_share=0.7,
-            wall_margin=48, fight_range=800, fight_distance=300, dodge=0.6, burst_frames=16, pauses_per_minute=4,
+            wall_margin=48, fight_range=800, fight_distance=300, dodge=0.5, burst_frames=16, pauses_per_minute=4,
             glances_per_minute=12,
         ),
         Style(
             "rusher", 40 * _STEP_DEGREES, stroke_frames=6, aim_error=0.12, reaction_frames=6, pace=12, run_share=1,
-            wall_margin=32, fight_range=650, fight_distance=160, dodge=0.6, burst_frames=28, pauses_per_minute=1.5,
+            wall_margin=32, fight_range=650, fight_distance=160, dodge=0.5, burst_frames=28, pauses_per_minute=1.5,
             glances_per_minute=6,
         ),
         Style(
             "duelist", 16 * _STEP_DEGREES, stroke_frames=6, aim_error=0.07, reaction_frames=6, pace=9, run_share=0.9,
-            wall_margin=48, fight_range=1200, fight_distance=380, dodge=0.85, burst_frames=20, pauses_per_minute=3,
+            wall_margin=48, fight_range=1000, fight_distance=380, dodge=0.7, burst_frames=20, pauses_per_minute=3,
             glances_per_minute=14,
         ),
         Style(
             "cautious", 10 * _STEP_DEGREES, stroke_frames=11, aim_error=0.06, reaction_frames=10, pace=5.5,
-            run_share=0.3, wall_margin=64, fight_range=1200, fight_distance=520, dodge=0.4, burst_frames=10,
+            run_share=0.3, wall_margin=64, fight_range=1000, fight_distance=520, dodge=0.4, burst_frames=10,
             pauses_per_minute=7, glances_per_minute=14,
         ),
         Style(
