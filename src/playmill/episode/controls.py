@@ -1,0 +1,39 @@
+"""What a column's name says about it."""
+
+import re
+
+import numpy as np
+
+POSE = ("pos_x", "pos_y", "pos_z", "yaw", "pitch")
+
+_SIDED = "shift|ctrl|control|alt|meta|cmd|command|super|win|option"
+_NAMED = (
+    "space|spacebar|tab|enter|return|esc|escape|backspace|delete|del|insert|home|end|menu|altgr|fn|up|down|left|right|"
+    "(arrow_?)(up|down|left|right)|(up|down|left|right)_?arrow|page_?(up|down)|(caps|num|scroll)_?lock|print_?screen|"
+    "minus|plus|equals?|comma|period|slash|backslash|semicolon|apostrophe|quote|backquote|backtick|grave|tilde|"
+    "(left|right|l|r)_?bracket|bracket_?(left|right)"
+)
+_KEY = re.compile(
+    rf".|f[12]?\d|((left|right|l|r)_?)?({_SIDED})(_?(left|right|l|r))?|{_NAMED}|(numpad|kp)_?\w+|num_?\d|key_\w+"
+)
+_BUTTON = re.compile(r"mouse_(left|right|middle|back|forward|x[12]|[3-9])")
+_ADDITIVE = {"mouse_dx", "mouse_dy", "mouse_wheel"}
+
+
+def is_additive(name: str) -> bool:
+    """Whether values add up over time, as mouse motion does, rather than hold."""
+    return name in _ADDITIVE
+
+
+def is_key(name: str) -> bool:
+    """Whether this names a key or mouse button."""
+    return bool(_KEY.fullmatch(name) or _BUTTON.fullmatch(name))
+
+
+def names_control(name: str) -> bool:
+    return is_additive(name) or is_key(name) or name.startswith(("pad_", "action_"))
+
+
+def is_switch(name: str, values: np.ndarray) -> bool:
+    """Whether the control is only ever on or off."""
+    return not is_additive(name) and bool(np.all((values == 0) | (values == 1)))
