@@ -1,0 +1,63 @@
+"""Audit recorded play and curate it into training data for action-conditioned world models.
+
+The names in `__all__` are the whole public API. Each is imported when it is first used, so that start-up is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from playmill._audit.corpus import audit
+    from playmill._audit.findings import Finding
+    from playmill._audit.result import Audit, EpisodeAudit
+    from playmill._curate.measure import measure
+    from playmill._curate.pipeline import curate
+    from playmill._curate.result import Curation
+    from playmill._dataset.check import check
+    from playmill._dataset.clips import Clips, load
+    from playmill._errors import PlaymillError, RecipeError
+    from playmill._record.session import record
+    from playmill._report.page import write_report
+
+__all__ = [
+    "Audit",
+    "Clips",
+    "Curation",
+    "EpisodeAudit",
+    "Finding",
+    "PlaymillError",
+    "RecipeError",
+    "audit",
+    "check",
+    "curate",
+    "load",
+    "measure",
+    "record",
+    "write_report",
+]
+
+_MODULES = {
+    "_audit.corpus": ["audit"],
+    "_audit.findings": ["Finding"],
+    "_audit.result": ["Audit", "EpisodeAudit"],
+    "_curate.measure": ["measure"],
+    "_curate.pipeline": ["curate"],
+    "_curate.result": ["Curation"],
+    "_dataset.check": ["check"],
+    "_dataset.clips": ["Clips", "load"],
+    "_errors": ["PlaymillError", "RecipeError"],
+    "_record.session": ["record"],
+    "_report.page": ["write_report"],
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"playmill.{module}"), name)
+        raise AttributeError(f"module 'playmill' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,101 @@
+"""Footage that occurs in two recordings: a copy, a re-encoded copy, or overlapping clips."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from playmill._audit.findings import Finding
+from playmill._audit.result import Case
+from playmill._audit.series import runs
+from playmill._motion.record import COLUMNS, ROWS, Motion
+
+_APART = 6  # frames between the two thumbnails of one mark
+_CROWD = 32  # each mark is compared with this many of its equals, so that a common loading screen stays cheap
+_LEAST_SECONDS = 1.5
+
+
+def marks(motion: Motion) -> np.ndarray:
+    """(marks, 2): a hash of two nearby thumbnails, and the frame. Which frames get one depends on content alone."""
+    signature = motion.signature()
+    waves = [
+        np.outer(
+            np.cos((np.arange(ROWS) + 0.5) * np.pi * down / ROWS),
+            np.cos((np.arange(COLUMNS) + 0.5) * np.pi * across / COLUMNS),
+        )
+        for down in range(4)
+        for across in range(1, 6)
+    ]
+    basis = np.array(waves, np.float32).reshape(len(waves), -1).T
+    parts = np.array_split(signature, len(signature) // 4096 + 1)
+    codes = np.concatenate([(part @ basis > 0) @ (1 << np.arange(20)) for part in parts])
+    first, second = codes[:-_APART], codes[_APART:]
+    hashes = first << 20 | second
+    frames = np.flatnonzero((first != second) & (hashes % 1009 % 4 == 0))
+    _, once = np.unique(hashes[frames], return_index=True)
+    return np.column_stack([hashes[frames[once]], frames[once]])
+
+
+def with_duplicates(cases: list[Case], all_marks: list[np.ndarray | None]) -> list[Case]:
+    """The soundest, then longest, recording keeps shared footage; each other one gets a fault over its share."""
+    order = [place for place, case in enumerate(cases) if case.readable]
+    order.sort(
+        key=lambda place: (len(cases[place].result.faults), -cases[place].result.frames, len(cases[place].result.id))
+    )
+    ranked, cases = [cases[place] for place in order], list(cases)
+    shared: dict[int, list[tuple[int, int, int, int]]] = defaultdict(list)  # copy: original, start, end, shift
+    first_with: dict[str | None, int] = {}
+    for rank, case in enumerate(ranked):
+        if (original := first_with.setdefault(case.digest, rank)) != rank:
+            shared[rank].append((original, 0, case.result.frames, 0))
+    signature = lru_cache(4)(lambda rank: Motion(ranked[rank].digest or "").signature())
+    for copy, original, shift in _candidates({rank: all_marks[order[rank]] for rank in first_with.values()}):
+        fps = ranked[copy].result.fps or 30
+        for start, end in _same_frames(signature(copy), signature(original), shift, fps):
+            if not any(first <= start + fps and end - fps <= last for _, first, last, _ in shared[copy]):
+                shared[copy].append((original, start, end, shift))
+    for rank, spans in shared.items():
+        case = ranked[rank]
+        found = [_finding(case, ranked[original], *span) for original, *span in spans]
+        result = replace(case.result, findings=found + case.result.findings)
+        cases[order[rank]] = replace(case, result=result, copy_of=tuple(ranked[span[0]].result.id for span in spans))
+    return cases
+
+
+def _candidates(by_rank: dict[int, np.ndarray | None]) -> Iterator[tuple[int, int, int]]:
+    """Pairs of recordings, with the shift from the later-ranked one to the other, on which several marks agree."""
+    tables = [np.column_stack([own, np.full(len(own), rank)]) for rank, own in by_rank.items() if own is not None]
+    table = np.concatenate([np.zeros((0, 3), np.int64), *tables])
+    table = table[np.lexsort((table[:, 2], table[:, 0]))]
+    votes = [np.zeros((0, 3), np.int64)]
+    for distance in range(1, _CROWD):
+        equal = np.flatnonzero(table[distance:, 0] == table[:-distance, 0])
+        if not len(equal):
+            break
+        earlier, later = table[equal], table[equal + distance]
+        votes.append(np.column_stack([later[:, 2], earlier[:, 2], earlier[:, 1] - later[:, 1]]))
+    pairs, counts = np.unique(np.concatenate(votes), axis=0, return_counts=True)
+    best_first = np.lexsort((-counts, pairs[:, 1], pairs[:, 0]))
+    yield from map(tuple, pairs[best_first][counts[best_first] >= 2].tolist())
+
+
+def _same_frames(copy: np.ndarray, original: np.ndarray, shift: int, fps: float) -> Iterator[tuple[int, int]]:
+    """Spans of `copy` that equal `original`, `shift` frames on, and that move: two players can stand at one spawn."""
+    first, last = max(-shift, 0), min(len(copy), len(original) - shift)
+    ours, theirs = copy[first:last].astype(np.int16), original[first + shift : last + shift].astype(np.int16)
+    apart = np.abs(ours - theirs).mean(1)
+    motion = np.abs(np.diff(ours, axis=0, prepend=ours[:1])).mean(1)
+    for start, end in runs(apart < 2, bridge=3, least=_LEAST_SECONDS * fps):
+        moving = motion[start:end] > 0.4
+        if moving.sum() > 0.7 * fps and np.median((apart / (motion + 1e-6))[start:end][moving]) < 0.7:
+            yield first + start, first + end
+
+
+def _finding(copy: Case, original: Case, start: int, end: int, shift: int) -> Finding:
+    if end - start == copy.result.frames == original.result.frames:
+        message = f"This is the same footage as {original.result.id}."
+    else:
+        message = f"These frames are also frames {start + shift} to {end + shift - 1} of {original.result.id}."
+    return Finding("duplicate", start, end, message, f"`curate` takes them from {original.result.id} only.")

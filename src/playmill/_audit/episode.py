@@ -1,0 +1,242 @@
+"""Audit one recording."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from playmill._audit.consistency import judge_frames
+from playmill._audit.findings import LEFT_OUT, Finding, count
+from playmill._audit.picture import NOISE, Picture, read_picture
+from playmill._audit.response import Response, learn_response
+from playmill._audit.result import Case, EpisodeAudit
+from playmill._audit.series import runs
+from playmill._audit.spans import Play, find_spans
+from playmill._audit.sync import Sync, find_sync
+from playmill._audit.timing import drift_rate, repaired, timing_findings
+from playmill._episode.recording import Recording
+from playmill._episode.timeline import Alignment, Repair, Timeline
+from playmill._errors import PlaymillError
+from playmill._formats.logs import read_log
+from playmill._motion.record import Motion
+
+_DIRECTIONS = [("turns left", "turns right"), ("looks up", "looks down"), ("moves left", "moves right")]
+_DIRECTIONS += [("moves back", "moves forward")]
+
+
+def load_timeline(recording: Recording, motion: Motion) -> tuple[Timeline, list[str]]:
+    assert recording.log is not None
+    index = motion.index
+    log, remarks = read_log(recording.log, recording.meta, index.frames, float(index.times[-1]))
+    return Timeline(log, index.times, float(index.fps)), remarks
+
+
+def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, learn: bool) -> Play:
+    """The repaired inputs, each beside the step that it causes, which is `lag` frames later in a game that lags."""
+    alignment = replace(repair.alignment, offsets=tuple(offset + lag for offset in repair.alignment.offsets))
+    inputs, controls = timeline.inputs(Repair(alignment, repair.inverted)), timeline.log.controls
+    response = learn_response(inputs.actions, controls, picture, picture.valid & inputs.covered & learn)
+    return Play(picture, controls, inputs.actions, inputs.covered, response)
+
+
+def audit_recording(recording: Recording, video: str | PlaymillError | None, offset: int | None = None) -> Case:
+    """`video` is the digest of its motion record or why it has none. An `offset` replaces the measured one."""
+    digest = video if isinstance(video, str) else None
+    motion = Motion(digest) if digest else None
+    frames = motion.index.frames if motion else 0
+
+    def refused(finding: Finding) -> Case:
+        fps = float(motion.index.fps) if motion else None
+        return Case(
+            recording, EpisodeAudit(recording.id, frames, [finding], fps, provenance=recording.provenance), digest
+        )
+
+    left_out = "`curate` leaves the recording out."
+    if problem := (str(video) if isinstance(video, PlaymillError) else recording.problem):
+        return refused(Finding("unreadable", 0, frames, problem, left_out))
+    if motion is None or recording.log is None:
+        alone = recording.video or recording.log
+        assert alone is not None
+        message = f"{alone.name} has no {'log' if motion else 'video'} of the same name beside it."
+        return refused(Finding("unpaired", 0, frames, message, f"Add or rename the missing file. {left_out}"))
+    try:
+        if not motion.decoded.any():
+            raise PlaymillError(f"No frame of {recording.id}'s video can be decoded. Copy it again.")
+        timeline, remarks = load_timeline(recording, motion)
+    except PlaymillError as error:
+        return refused(Finding("unreadable", 0, frames, str(error), left_out))
+    return _audit(recording, motion, timeline, [*recording.remarks, *remarks], offset)
+
+
+def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: list[str], offset: int | None) -> Case:
+    picture, frames, meta = read_picture(motion), timeline.frames, recording.meta
+    lag = round(meta.get("input_lag_frames", meta.get("input_lag_seconds", 0) * picture.fps))
+    sync = find_sync(timeline, picture, lag) if offset is None else Sync(Alignment(offsets=(float(offset),)))
+    repair = Repair(repaired(sync, lag))
+    play = as_played(timeline, picture, repair, lag, learn=sync is not None)
+    findings = list(_damage(motion))
+    truncated = any(finding.kind == "truncated_video" for finding in findings)
+    findings += timing_findings(timeline, picture, sync, lag, timeline.inputs(repair).covered, truncated)
+    suspect = sync is None and _unrelated(play)
+    if suspect and picture.first_person:
+        findings = [mismatch(frames), *(f for f in findings if f.kind not in ("length_mismatch", "log_remark"))]
+    else:
+        if sync is None or sync.blur:
+            findings.append(Finding("cannot_tell", 0, frames, _why_not(play, sync)))
+        findings = _one_per_cause(findings, find_spans(play) if sync else [], picture.fps)
+    inverted = [name for name in _inverted(play) if name not in meta.get("inverted", ())]
+    findings += [_inverted_axis(name, frames) for name in inverted]
+    findings += _notes(play, findings, remarks)
+
+    window = max(round(2 * picture.fps), 1)
+    starts = np.arange(0, frames, window)
+    consistency = judge_frames(play.actions, picture, play.response, play.covered & picture.valid)
+    scores = consistency.scores(starts, np.minimum(starts + window, frames))
+    measured = None if sync is None else round(sync.alignment.offsets[0])
+    result = EpisodeAudit(
+        id=recording.id,
+        frames=frames,
+        findings=sorted(findings, key=lambda f: (f.severity, f.start_frame, f.kind)),
+        fps=picture.fps,
+        offset_frames=None if sync and measured and sync.blur and 0 < abs(measured - lag) <= sync.blur else measured,
+        drift=round(drift_rate(sync.alignment, frames), 7) if sync and not sync.blur else None,
+        controls=play.controls,
+        state=timeline.log.state,
+        effects=_effects(play.controls, play.response),
+        provenance=recording.provenance,
+        _scores=np.zeros(len(starts)) if suspect and picture.first_person else scores,
+        _window=window,
+    )
+    return Case(recording, result, motion.digest, replace(repair, inverted=tuple(inverted)), lag, True, suspect)
+
+
+def mismatch(frames: int) -> Finding:
+    return Finding(
+        "log_mismatch",
+        0,
+        frames,
+        "The camera turns and so does the log, but at no offset do they agree: the log belongs to other footage, "
+        "or is more than 2 s out of step.",
+        "Pair the video with its own log, or give its `video_start`. `curate` leaves the recording out.",
+    )
+
+
+def _damage(motion: Motion) -> Iterator[Finding]:
+    index = motion.index
+    broken = runs(~motion.decoded)
+    good = broken.pop()[0] if broken and broken[-1][1] == index.frames else index.frames
+    if good < index.promised_frames:
+        yield Finding(
+            "truncated_video",
+            good,
+            index.promised_frames,
+            f"The file breaks off after {count(good, 'frame')}; its header promises {index.promised_frames:,}.",
+            "Copy it again if you can. `curate` keeps the frames before the break.",
+        )
+    for start, end in broken:
+        # Frames up to the next keyframe are built on the lost ones, and B-frames just before may be too.
+        end = int(np.append(index.keyframes, index.frames)[np.searchsorted(index.keyframes, end)])
+        message = f"The video is damaged at frame {start}, and does not decode rightly until frame {end}."
+        yield Finding("unreadable", start, end, message, f"Copy it again if you can. {LEFT_OUT}")
+
+
+def _unrelated(play: Play) -> bool:
+    """Whether both an axis and the camera move so much that a right log would have been recognised."""
+    axes = [place for place, name in enumerate(play.controls) if name == "mouse_dx" or name.startswith("pad_")]
+    swings = [play.actions[:, place] for place in axes if play.actions[:, place].min() < 0]
+    turning = np.abs(play.picture.look[:, 0]) > 3 * NOISE
+    least = play.frames(1)
+    return turning[play.covered].sum() > least and any(np.count_nonzero(np.diff(axis)) > least for axis in swings)
+
+
+def _why_not(play: Play, sync: Sync | None) -> str:
+    picture = play.picture
+    if sync is not None:
+        return (
+            "No control turns the camera, so the log is checked against movement alone: its offset is known to within "
+            f"{count(sync.blur, 'frame')}, and drift is not looked for."
+        )
+    if not play.actions.any():
+        reason = "the log holds no input"
+    elif np.sum(picture.valid & (picture.shift > 0.002)) < play.frames(0.5):
+        reason = "the camera hardly moves"
+    elif picture.frames < play.frames(4):
+        reason = "the recording is too short"
+    else:
+        reason = "no control moves the camera, as in a 2D game or one with a cursor"
+    return f"Cannot tell whether the log fits the picture: {reason}."
+
+
+def _one_per_cause(timing: list[Finding], spans: list[Finding], fps: float) -> list[Finding]:
+    """A video that stalls and then resumes where it stopped also shifts the offset. The stall is the cause."""
+    for place, span in enumerate(spans):
+        if span.kind == "frozen_video":
+            near = [
+                f
+                for f in timing
+                if f.kind in ("missing_input", "dropped_frames")
+                and f.start_frame <= span.end_frame + fps / 4
+                and span.start_frame <= f.end_frame + fps / 4
+            ]
+            timing = [f for f in timing if f not in near]
+            spans[place] = replace(
+                span,
+                start_frame=min(f.start_frame for f in [span, *near]),
+                end_frame=max(f.end_frame for f in [span, *near]),
+            )
+    lost = [f for f in timing if f.kind in ("missing_input", "dropped_frames")]
+    return timing + [
+        span
+        for span in spans
+        if span.kind not in ("missing_input", "log_mismatch")
+        or not any(f.start_frame <= span.start_frame + fps and span.end_frame <= f.end_frame + fps for f in lost)
+    ]
+
+
+def _inverted(play: Play) -> Iterator[str]:
+    """Right and down are positive, and a stick pulled down moves back."""
+    look, travel = play.response.look, play.response.travel
+    for place, name in enumerate(play.controls):
+        if name in ("mouse_dx", "mouse_dy"):
+            gains = look[place, [int(name == "mouse_dy")]]
+        elif name.startswith("pad_") and play.actions[:, place].min() < 0:
+            gains = look[place] if look[place].any() else travel[place] * (1, -1)
+        else:
+            continue
+        if gains[np.abs(gains).argmax()] < 0:
+            yield name
+
+
+def _inverted_axis(name: str, frames: int) -> Finding:
+    return Finding(
+        "inverted_axis",
+        0,
+        frames,
+        f"The camera moves against {name}: right and down should be positive.",
+        f'`curate` flips its sign. If the player chose inverted controls, declare "inverted": ["{name}"] to keep it.',
+        repairable=True,
+    )
+
+
+def _notes(play: Play, findings: list[Finding], remarks: list[str]) -> Iterator[Finding]:
+    picture = play.picture
+    breaks = [f for f in findings if f.kind in ("frozen_video", "dropped_frames")]
+    for frame in picture.cuts:
+        flick = np.abs(play.look[frame - 1]).sum() * 30 / picture.fps > 0.4  # too fast to follow, yet no cut
+        if not flick and not any(f.start_frame < frame <= f.end_frame for f in breaks):
+            yield Finding("cut", frame, frame + 1, "A new shot starts: a respawn, a teleport, a menu or an edit.")
+    if picture.cadence > 1:
+        message = "Frames repeat all through: the game ran at a lower rate than the capture."
+        yield Finding("repeated_frames", 0, picture.frames, message)
+    for remark in remarks:
+        yield Finding("log_remark", 0, picture.frames, remark)
+
+
+def _effects(controls: list[str], response: Response) -> dict[str, str]:
+    """What a positive value of each control mainly does, in words."""
+    gains = np.hstack([response.look, response.travel * ~response.looks[:, None]])
+    return {
+        name: _DIRECTIONS[main][int(row[main] > 0)]
+        for name, row, main in zip(controls, gains, np.abs(gains).argmax(1), strict=True)
+        if row.any()
+    }

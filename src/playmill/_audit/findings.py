@@ -1,0 +1,43 @@
+"""What an audit says."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+FaultKind = Literal[
+    "sync_offset",
+    "clock_drift",
+    "log_mismatch",
+    "inverted_axis",
+    "missing_input",
+    "frozen_video",
+    "dropped_frames",
+    "length_mismatch",
+    "truncated_video",
+    "unreadable",
+    "unpaired",
+    "duplicate",
+]
+NoteKind = Literal["cut", "no_response", "blocked", "repeated_frames", "cannot_tell", "log_remark"]
+FAULTS: tuple[FaultKind, ...] = get_args(FaultKind)
+
+LEFT_OUT = "`curate` leaves these frames out."
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something wrong with a recording (a fault) or something that happened in it (a note), over a half-open span."""
+
+    kind: FaultKind | NoteKind
+    start_frame: int
+    end_frame: int
+    message: str
+    repair: str | None = None  # what `curate` does about a fault, or what only the user can do
+    repairable: bool = False  # whether the span's frames are sound after the repair
+
+    @property
+    def severity(self) -> Literal["fault", "note"]:
+        return "fault" if self.kind in FAULTS else "note"
+
+
+def count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"

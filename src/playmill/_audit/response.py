@@ -1,0 +1,76 @@
+"""How each control moves the picture, learned from one aligned recording."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from playmill._audit.picture import NOISE, Picture
+from playmill._audit.series import robust_fit, whiten, with_momentum
+from playmill._episode.controls import is_additive
+
+MAX_CONTROLS = 48  # the busiest ones that are studied
+
+
+@dataclass(frozen=True)
+class Response:
+    """Gains for each of the log's controls; 0 where it has no clear effect."""
+
+    look: np.ndarray  # (controls, 2): pan to the right and downward, at once
+    travel: np.ndarray  # (controls, 2): motion to the right and forward, building up with momentum
+    momentum: float  # frames to reach 63% of full speed
+
+    @property
+    def looks(self) -> np.ndarray:
+        return self.look.any(1)
+
+    @property
+    def moves(self) -> np.ndarray:
+        return self.travel.any(1)
+
+    def predict(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The look and the travel that these actions should cause, each (frames, 2)."""
+        return actions @ self.look, with_momentum(actions @ self.travel, self.momentum)
+
+
+def learn_response(actions: np.ndarray, controls: list[str], picture: Picture, usable: np.ndarray) -> Response:
+    look, travel = np.zeros((2, len(controls), 2), np.float32)
+    busy = busiest(actions)
+    lively = usable & ~picture.still
+    look[busy] = look_gains(actions[:, busy], picture.look, lively & np.append(False, lively[:-1]))
+    held = [column for column in busy if not is_additive(controls[column]) and not look[column].any()]
+    if not held or usable.sum() < 16:
+        return Response(look, travel, 1.0)
+    # The same speed moves a near wall much and a far one little, so large motions are tamed.
+    rest = np.column_stack([picture.look[:, 0] - actions @ look[:, 0], picture.forward])
+    rest = (NOISE * np.arcsinh(rest / NOISE))[usable]
+    # Neighbouring frames share their errors, so only one in so many is news.
+    stride = max(round(picture.fps / 8), len(rest) // 20_000, 1)
+    fits = []
+    for seconds in (0.03, 0.12, 0.3):
+        speeds = with_momentum(actions[:, held], seconds * picture.fps)[usable][::stride]
+        gains, sureness = np.transpose([robust_fit(speeds, y, NOISE) for y in rest[::stride].T], (1, 2, 0))
+        fits.append((np.abs(rest[::stride] - speeds @ gains).sum(), seconds, gains, sureness, np.abs(speeds).max(0)))
+    _, seconds, gains, sureness, reached = min(fits, key=lambda fit: fit[0])
+    size = np.abs(gains) * reached[:, None]
+    clear = (sureness > 4) & (size > 0.1 * NOISE) & (reached > 0.5 * np.abs(actions[:, held]).max(0))[:, None]
+    travel[held] = np.where(clear & (size > 0.25 * (size * clear).max(0)), gains, 0)
+    return Response(look, travel, seconds * picture.fps)
+
+
+def busiest(actions: np.ndarray) -> np.ndarray:
+    """The columns that change, in their own order."""
+    changes = np.count_nonzero(actions[1:] != actions[:-1], axis=0)
+    most = np.argsort(-changes, kind="stable")[:MAX_CONTROLS]
+    return np.sort(most[changes[most] > 0])
+
+
+def look_gains(actions: np.ndarray, look: np.ndarray, usable: np.ndarray, memory: float = 0.9) -> np.ndarray:
+    """(controls, 2): how far one unit of each control pans the picture at once, or 0 where that is not clear."""
+    gains = np.zeros((actions.shape[1], 2))
+    x, y = whiten(actions, memory)[usable], whiten(look, memory)[usable]
+    for channel in range(2 if len(x) > 8 and x.size else 0):
+        gain, sureness = robust_fit(x, y[:, channel], NOISE)
+        power = np.abs(x * gain).sum(0)
+        gains[:, channel] = np.where((sureness > 6) & (power > 0.15 * power.max()), gain, 0)
+    # A turn leaks a little into pitch and the reverse, so keep what each control mainly does.
+    return np.where(np.abs(gains) >= 0.3 * np.abs(gains).max(1, keepdims=True), gains, 0)

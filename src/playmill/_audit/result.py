@@ -1,0 +1,88 @@
+"""The result of an audit."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from playmill._audit.consistency import VERDICTS, verdict_codes
+from playmill._audit.findings import Finding
+from playmill._episode.recording import Recording
+from playmill._episode.timeline import Repair
+
+
+@dataclass(frozen=True, eq=False)
+class EpisodeAudit:
+    """What the audit found in one recording. docs/audit.md defines the fields."""
+
+    id: str
+    frames: int
+    findings: list[Finding]
+    fps: float | None = None
+    offset_frames: int | None = None
+    drift: float | None = None
+    controls: list[str] = field(default_factory=list)
+    state: list[str] = field(default_factory=list)
+    effects: dict[str, str] = field(default_factory=dict)
+    provenance: str = "captured"
+    _scores: np.ndarray = field(default_factory=lambda: np.zeros(0), repr=False)
+    _window: int = field(default=1, repr=False)
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "fault"]
+
+    @property
+    def windows(self) -> list[dict[str, Any]]:
+        """The consistency score and verdict of each two seconds, after repair."""
+        starts = range(0, self.frames, self._window)
+        return [
+            {
+                "start_frame": start,
+                "end_frame": min(start + self._window, self.frames),
+                "consistency": None if np.isnan(score) else round(score, 3),
+                "verdict": VERDICTS[code],
+            }
+            for start, score, code in zip(starts, self._scores.tolist(), verdict_codes(self._scores), strict=False)
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("id", "frames", "fps", "offset_frames", "drift", "provenance", "controls", "state", "effects")
+        findings = [{"kind": f.kind, "severity": f.severity} | asdict(f) for f in self.findings]
+        return {name: getattr(self, name) for name in names} | {"findings": findings, "windows": self.windows}
+
+
+@dataclass(frozen=True)
+class Case:
+    """An audited recording, with what later steps need in order to use it."""
+
+    recording: Recording
+    result: EpisodeAudit
+    digest: str | None = None  # of the video; None if it has no motion record
+    repair: Repair = field(default_factory=Repair)
+    lag: int = 0  # the game's own, which the repair leaves in
+    readable: bool = False  # whether both its video and its log can be read
+    suspect: bool = False  # the camera and an axis both move, unrelated, in what may be a game with a cursor
+    copy_of: tuple[str, ...] = ()  # the recordings whose footage it repeats
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    """The audit of a source: one `EpisodeAudit` for each recording, in order of id."""
+
+    _cases: list[Case]
+
+    @property
+    def episodes(self) -> list[EpisodeAudit]:
+        return [case.result for case in self._cases]
+
+    @property
+    def faulty(self) -> list[EpisodeAudit]:
+        return [episode for episode in self.episodes if episode.faults]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `playmill audit --json` prints."""
+        return {"version": 1, "episodes": [episode.to_dict() for episode in self.episodes]}
+
+    def __repr__(self) -> str:
+        return f"Audit({len(self._cases)} recordings, {len(self.faulty)} with faults)"

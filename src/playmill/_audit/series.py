@@ -1,0 +1,58 @@
+"""Small operations on series with one value or one row per frame."""
+
+import numpy as np
+
+
+def runs(mask: np.ndarray, bridge: int = 0, least: float = 1) -> list[tuple[int, int]]:
+    """Half-open spans where `mask` holds, joined across gaps of up to `bridge`, at least `least` long."""
+    edges = np.flatnonzero(np.diff(mask.astype(np.int8), prepend=0, append=0))
+    starts, ends = edges[::2], edges[1::2]
+    apart = starts[1:] - ends[:-1] > bridge
+    starts, ends = np.append(starts[:1], starts[1:][apart]), np.append(ends[:-1][apart], ends[-1:])
+    long = ends - starts >= least
+    return list(zip(starts[long].tolist(), ends[long].tolist(), strict=True))
+
+
+def mask_of(spans: list[tuple[int, int]], length: int) -> np.ndarray:
+    mask = np.zeros(length, bool)
+    for start, end in spans:
+        mask[max(start, 0) : max(end, 0)] = True
+    return mask
+
+
+def smooth(series: np.ndarray, length: float) -> np.ndarray:
+    """The mean of the `length` values around each."""
+    total = np.append(0, np.cumsum(series, dtype=float))
+    place, half = np.arange(len(series)), round(length) // 2
+    first, last = np.maximum(place - half, 0), np.minimum(place + half + 1, len(series))
+    return (total[last] - total[first]) / (last - first)
+
+
+def whiten(series: np.ndarray, memory: float = 0.9) -> np.ndarray:
+    """Remove what the previous frame predicts. Slow motion that no input explains goes; sharp timing stays."""
+    return series - memory * np.concatenate([series[:1], series[:-1]])
+
+
+def with_momentum(columns: np.ndarray, frames: float) -> np.ndarray:
+    """The speed of a body that these controls push, if it takes `frames` to reach 63% of its top speed."""
+    kernel = np.exp(-np.arange(round(5 * frames) + 1) / frames)
+    out = np.empty(columns.shape, np.float32)
+    for place, column in enumerate(columns.T):
+        out[:, place] = np.convolve(column, kernel / kernel.sum())[: len(column)]
+    return out
+
+
+def robust_fit(x: np.ndarray, y: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    """Gains of y on the columns of x that wild rows cannot sway, and each gain in standard errors."""
+    x, y = x.astype(float), y.astype(float)
+    weight = 1 / (1 + np.abs(y) / (10 * noise))
+    for _ in range(5):
+        normal = (x.T * weight) @ x
+        inverse = np.linalg.inv(normal + np.diag(1e-3 * normal.diagonal() + 1e-12))
+        gains = inverse @ (x.T @ (weight * y))
+        error = y - x @ gains
+        variance = float(weight @ error**2) / max(len(y) - x.shape[1], 1)
+        # Larger motions are measured less exactly.
+        spread = noise**2 + (0.1 * (x @ gains)) ** 2
+        weight = noise**2 / (spread + error**2)
+    return gains, np.abs(gains) / np.sqrt(inverse.diagonal() * max(variance, (noise / 4) ** 2))

@@ -1,0 +1,98 @@
+"""The manifest: what a dataset holds, and what became of every source frame."""
+
+from collections import Counter
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from playmill._audit.result import Case
+from playmill._curate.plan import FATES, Plan
+from playmill._curate.split import group_of
+from playmill._curate.windows import Span, applied_repair
+from playmill._dataset.format import FORMAT, SPLITS, TIMING, VERSION
+from playmill._run.cache import content_digest
+
+
+def describe(plan: Plan) -> dict[str, Any]:
+    """All of the manifest but its checksums. It holds no path or date, so that it is the same from any folder."""
+    table = plan.table
+    bounds = np.searchsorted(table.episode, np.arange(len(table.cases) + 1))
+    episodes = [_episode(plan, place, slice(*bounds[place : place + 2])) for place in range(len(table.cases))]
+    frames: Counter[str] = Counter()
+    seconds = dict.fromkeys(SPLITS, 0.0)
+    for episode in episodes:
+        for start, end, fate in episode["spans"]:
+            frames[fate] += end - start
+            if fate in seconds:
+                seconds[fate] += (end - start) / episode["fps"]
+    # From every recording that was read, so that recipes which select differently still share their columns.
+    results = [case.result for case in table.cases]
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "timing": TIMING,
+        "controls": list(dict.fromkeys(name for result in results for name in result.controls)),
+        "state": list(dict.fromkeys(name for result in results for name in result.state)),
+        "splits": {
+            split: {
+                "samples": int(np.sum(plan.fates == FATES.index(split))),
+                "frames": frames[split],
+                "seconds": round(seconds[split], 3),
+            }
+            for split in SPLITS
+        },
+        "source_frames": frames.total(),
+        "fates": dict(frames.most_common()),
+        "episodes": episodes,
+    }
+
+
+def _episode(plan: Plan, place: int, windows: slice) -> dict[str, Any]:
+    case = plan.table.cases[place]
+    recording, result = case.recording, case.result
+    return {
+        "id": result.id,
+        "frames": result.frames,
+        "fps": result.fps,
+        "video_sha256": case.digest,
+        "log_sha256": content_digest(recording.log) if case.readable and recording.log else None,
+        "provenance": recording.provenance,
+        "meta": recording.meta,
+        "controls": result.controls,
+        "group": group_of(case),
+        "split": plan.splits[place],
+        "copy_of": sorted(set(case.copy_of)),
+        "offset_frames": result.offset_frames,
+        "faults": [{k: v for k, v in asdict(fault).items() if k != "repairable"} for fault in result.faults],
+        "repairs": _repairs(plan, case),
+        "spans": [list(span) for span in frame_fates(plan, place, windows)],
+    }
+
+
+def _repairs(plan: Plan, case: Case) -> list[dict[str, Any]]:
+    repair = applied_repair(case, plan.recipe.cutting)
+    alignment = repair.alignment
+    repairs: list[dict[str, Any]] = [
+        {"kind": "realign", "start_frame": start, "offset_frames": round(offset, 4), "drift": round(alignment.drift, 9)}
+        for start, offset in zip(alignment.starts, alignment.offsets, strict=True)
+        if offset or alignment.drift or len(alignment.starts) > 1
+    ]
+    return repairs + [{"kind": "invert", "control": name} for name in repair.inverted]
+
+
+def frame_fates(plan: Plan, place: int, windows: slice) -> list[Span]:
+    """Spans that cover the recording once. A sound frame that fills no whole window is `remainder`."""
+    table = plan.table
+    frames = table.cases[place].result.frames
+    names = [*FATES, *(why for _, _, why in table.unsound[place]), "remainder"]
+    codes = np.full(frames, len(names) - 1)
+    for start, end, why in reversed(table.unsound[place]):
+        codes[start:end] = names.index(why)
+    for fate in np.unique(plan.fates[windows])[::-1]:
+        own = plan.fates[windows] == fate
+        opened, closed = (np.bincount(edge[windows][own], minlength=frames + 1) for edge in (table.starts, table.ends))
+        codes[np.cumsum(opened - closed)[:-1] > 0] = fate
+    edges = np.flatnonzero(np.diff(codes, prepend=-1, append=-1)).tolist()
+    return [(start, end, names[codes[start]]) for start, end in pairwise(edges)]

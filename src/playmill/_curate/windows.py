@@ -1,0 +1,93 @@
+"""Cut a recording's sound stretches into windows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from playmill._audit.result import Case
+from playmill._audit.series import mask_of, runs
+from playmill._curate.amounts import Amount
+from playmill._episode.timeline import Alignment, Repair, Timeline
+
+Span = tuple[int, int, str]  # first frame, end, and what becomes of the frames
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """The part of a recipe that decides which windows exist."""
+
+    window: Amount
+    stride: Amount
+    fps: float | None = None
+    repair: bool = True
+    ignore: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class Windows:
+    """One recording's windows. Each has `frames` frames in the output, taken from source frames `starts` to `ends`."""
+
+    frames: int
+    starts: np.ndarray
+    ends: np.ndarray
+    lanes: np.ndarray  # windows of one lane do not overlap
+    unsound: list[Span]  # what no window may hold, and why
+
+
+def applied_repair(case: Case, cutting: Cutting) -> Repair:
+    repair = case.repair if cutting.repair else Repair()
+    ignored = {fault.kind for fault in case.result.faults} & set(cutting.ignore)
+    if ignored & {"sync_offset", "clock_drift"}:
+        repair = replace(repair, alignment=Alignment())
+    return replace(repair, inverted=()) if "inverted_axis" in ignored else repair
+
+
+def cut_windows(case: Case, timeline: Timeline, cutting: Cutting) -> Windows:
+    faults = [fault for fault in case.result.faults if fault.kind not in cutting.ignore]
+    unsound: list[Span] = [
+        (f.start_frame, f.end_frame, f.kind) for f in faults if not (f.repairable and cutting.repair)
+    ]
+    if not cutting.repair and not {"sync_offset", "clock_drift", "dropped_frames"} & set(cutting.ignore):
+        frames = np.arange(timeline.frames)
+        out_of_step = np.abs(case.repair.alignment.offset_at(frames, timeline.positions[:-1])) > 0.5
+        unsound += [(*span, "out_of_step") for span in runs(out_of_step)]
+    unsound += [(*span, "no_log") for span in runs(~timeline.inputs(applied_repair(case, cutting)).covered)]
+
+    cuts = np.array([finding.start_frame for finding in case.result.findings if finding.kind == "cut"], int)
+    fps = cutting.fps or timeline.fps
+    length, stride = cutting.window.frames(fps), cutting.stride.frames(fps)
+    parts = [np.zeros((3, 0), int)]
+    for first, last in runs(~mask_of([span[:2] for span in unsound], timeline.frames)):
+        edges = [first, *cuts[np.searchsorted(cuts, first, "right") : np.searchsorted(cuts, last)].tolist(), last]
+        parts += [_tile(timeline, start, end, length, stride, cutting.fps) for start, end in pairwise(edges)]
+    starts, ends, lanes = np.hstack(parts)
+    return Windows(length, starts, ends, lanes, unsound)
+
+
+def _tile(timeline: Timeline, first: int, last: int, length: int, stride: int, fps: float | None) -> np.ndarray:
+    """(3, windows): the start, end and lane of each window that fits between two frames."""
+    if fps is None:
+        starts = np.arange(first, last - length + 1, stride)
+        ends = starts + length
+    else:
+        times = timeline.times
+        starts = np.unique(_shown_at(times, np.arange(times[first], times[last], stride / fps)))
+        finishes = times[starts] + length / fps
+        ends = np.maximum(_shown_at(times, finishes), _shown_at(times, finishes - 1 / fps) + 1)
+        fits = (ends <= last) & (finishes <= times[last] + 0.5 / timeline.fps)
+        starts, ends = starts[fits], ends[fits]
+    return np.stack([starts, ends, np.arange(len(starts)) % -(-length // stride)])
+
+
+def source_frames(timeline: Timeline, start: int, end: int, length: int, fps: float | None) -> np.ndarray:
+    """The source frame behind each of a window's frames, then `end`, up to which its last action runs."""
+    if fps is None:
+        return np.arange(start, end + 1)
+    return np.append(_shown_at(timeline.times, timeline.times[start] + np.arange(length) / fps), end)
+
+
+def _shown_at(times: np.ndarray, when: np.ndarray) -> np.ndarray:
+    """The frame on screen at each moment, allowing for timestamps rounded to the millisecond."""
+    return np.searchsorted(times, when + 0.0011, "right") - 1

@@ -1,0 +1,47 @@
+"""The demo's recordings: bot play, some of it damaged on purpose."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from playmill._demo.damage import Take
+from playmill._errors import PlaymillError
+from playmill._record.session import record
+from playmill._run.pool import Progress
+
+_SECONDS, _FPS = 30, 35
+_KEYS = ["w", "a", "s", "d", "shift", "e"]
+
+# Each takes the recording and a spare one. The recordings that are left over stay as they are.
+_DAMAGE: list[tuple[str, Callable[[Take, Take], Take]]] = [
+    ("its picture now trails its log by 5 frames", lambda take, _: take.offset(5)),
+    (
+        "its log's clock now runs 2% slow, and the video loses a second at 0:15",
+        lambda take, _: take.drift(0.02).drop(15 * _FPS, 16 * _FPS),
+    ),
+    (
+        "its mouse is inverted, and the video freezes for a second at 0:10",
+        lambda take, _: take.invert("mouse_dx").freeze(10 * _FPS, 11 * _FPS),
+    ),
+    ("its keys are blanked for 5 seconds from 0:08", lambda take, _: take.blank(_KEYS, 8 * _FPS, 13 * _FPS)),
+    ("it is given another recording's log", lambda take, other: take.with_log_of(other)),
+]
+
+
+def make_corpus(out: Path, workers: int | None, progress: Progress) -> dict[str, str]:
+    """Write `out/originals` and, from them, `out/recordings`. Returns what was done to each damaged recording."""
+    originals, recordings = out / "originals", out / "recordings"
+    if recordings.exists() and not (originals / "freedoom-s0-000.json").exists():
+        raise PlaymillError(f"{recordings} exists and is not the demo's. Name another folder.")
+    ids = record(
+        "freedoom", originals, episodes=8, seconds=_SECONDS, size=(320, 180), workers=workers, progress=progress
+    )
+    takes = [Take.of(originals / f"{name}.mp4") for name in ids]
+    damage = {}
+    for name, take, (how, damaged) in zip(ids, takes, _DAMAGE, strict=False):
+        damaged(take, takes[-1]).write(recordings / f"{name}.mp4")
+        damage[name] = how
+    for name in ids[len(_DAMAGE) :]:
+        for path in originals.glob(f"{name}.*"):
+            shutil.copyfile(path, recordings / path.name)
+    return damage

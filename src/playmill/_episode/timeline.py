@@ -1,0 +1,71 @@
+"""Where a video's frames lie on its log's clock."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from playmill._episode.log import Inputs, Log, TableLog
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The offset of each frame: what the log has at position p belongs to the picture at p + offset.
+
+    Positions and offsets count frames at the video's usual rate.
+    """
+
+    starts: tuple[int, ...] = (0,)  # the first frame of each stretch; the offset jumps between them
+    offsets: tuple[float, ...] = (0.0,)  # each stretch's offset, extended back to position 0
+    drift: float = 0.0  # offset gained per frame
+
+    def offset_at(self, frame: np.ndarray | int, position: np.ndarray | float) -> np.ndarray:
+        return np.array(self.offsets)[np.searchsorted(self.starts, frame, "right") - 1] + self.drift * position
+
+
+@dataclass(frozen=True)
+class Repair:
+    """What is done to a log to make it fit its picture."""
+
+    alignment: Alignment = field(default_factory=Alignment)
+    inverted: tuple[str, ...] = ()
+
+
+class Timeline:
+    """A log beside the true times of its video's frames."""
+
+    def __init__(self, log: Log, times: np.ndarray, fps: float) -> None:
+        self.log, self.fps, self.frames = log, fps, len(times)
+        self.times = np.append(times, times[-1] + 1 / fps)  # with the end of the last frame
+        self.unit = 1.0 if log.clock == "frame" else 1 / fps
+        # Logs are commonly written to the millisecond.
+        self._tolerance = 0.0 if log.clock == "frame" else 0.00051
+        ticks = self.times * fps
+        # Matroska rounds timestamps to the millisecond, which is no change of rate.
+        self.positions = np.round(ticks) if np.abs(ticks - np.round(ticks)).max() < 0.0015 * fps else ticks
+        if isinstance(log, TableLog) and log.clock == "frame":
+            # Where the video lost frames, a frame log either skips them too or kept counting. Its length says which.
+            kept_counting = abs(log.span[1] - self.positions[-1]) < abs(log.span[1] - self.frames)
+            if not kept_counting or np.any(self.positions % 1):
+                self.positions = np.arange(self.frames + 1.0)
+
+    def inputs(self, repair: Repair, frames: np.ndarray | None = None) -> Inputs:
+        """The inputs from each of `frames` to the next of them; by default, of every frame."""
+        frames = np.arange(self.frames + 1) if frames is None else frames
+        alignment = repair.alignment
+        stretch = np.searchsorted(alignment.starts, frames[:-1], "right") - 1
+        bounds = np.flatnonzero(np.diff(stretch, prepend=-1, append=-1))
+        parts = []
+        for first, last in zip(bounds[:-1].tolist(), bounds[1:].tolist(), strict=True):
+            positions = self.positions[frames[first : last + 1]]
+            parts.append(self.at(positions - alignment.offset_at(int(frames[first]), positions)))
+        actions = np.concatenate([part.actions for part in parts])
+        for name in repair.inverted:
+            column = self.log.controls.index(name)
+            actions[:, column] = 0 - actions[:, column]
+        return Inputs(
+            actions, np.concatenate([part.state for part in parts]), np.concatenate([part.covered for part in parts])
+        )
+
+    def at(self, positions: np.ndarray) -> Inputs:
+        """The log's content between consecutive positions, with no repair."""
+        return self.log.sample(positions * self.unit, self._tolerance)

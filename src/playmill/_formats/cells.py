@@ -1,0 +1,213 @@
+"""The columns of a CSV, TSV, JSON Lines or Parquet file, as numbers."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from playmill._episode.controls import names_control
+from playmill._errors import PlaymillError
+from playmill._formats.meta import Mapped, plain_name
+
+MAX_COLUMNS = 1024
+MAX_LINE = 1 << 20
+_HEADER_WITHIN = 100  # lines
+_CHUNK = 20_000  # rows held as text at once
+_WORDS = {"true": 1, "yes": 1, "down": 1, "pressed": 1, "on": 1, "false": 0, "no": 0, "up": 0, "released": 0, "off": 0}
+_EMPTY = {"", "na", "n/a", "#n/a", "null", "none"}
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+
+_Chunk = tuple[Sequence[int], dict[str, Sequence[Any]]]  # line numbers, and cells by the file's own names
+
+
+@dataclass
+class Cells:
+    """Columns under our names and in our units. An empty cell is NaN."""
+
+    lines: np.ndarray  # each row's line in the file
+    columns: dict[str, np.ndarray]
+    labels: list[str] = field(default_factory=list)  # an event log's `control` column holds indexes into this
+    text: dict[str, tuple[int, str]] = field(default_factory=dict)  # by column, the first line that is no number
+
+
+def read_cells(path: Path, mapping: dict[str, Mapped]) -> Cells:
+    suffix = path.suffix.lower()
+    try:
+        if suffix == ".parquet":
+            return _collect(_parquet(path), mapping, decimal_comma=False)
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            if suffix == ".jsonl":
+                return _collect(_json_lines(file), mapping, decimal_comma=False)
+            separator, chunks = _delimited(file, mapping)
+            return _collect(chunks, mapping, decimal_comma=separator != ",")
+    except OSError as error:
+        raise PlaymillError(f"cannot be opened: {error.strerror or error}. Check the file or its link.") from None
+
+
+def _ours(name: str, mapping: dict[str, Mapped]) -> Mapped:
+    return mapping.get(plain_name(name), Mapped(plain_name(name)))
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+        if len(line) > MAX_LINE:
+            raise PlaymillError(f"line {number} is longer than the limit of 1 MB. Write one row to a line.")
+        yield line
+
+
+def _delimited(file: TextIO, mapping: dict[str, Mapped]) -> tuple[str, Iterator[_Chunk]]:
+    """The header is the row that names a clock and the most controls, which also settles the separator."""
+    lines = _lines(file)
+    head = list(islice(lines, _HEADER_WITHIN))
+    best, found = 0, None
+    for number, line in enumerate(head):
+        for separator in ",;\t| ":
+            names = [_ours(cell.strip("\"' \r\n#"), mapping).name for cell in line.split(separator, MAX_COLUMNS)]
+            if "frame" in names or "time" in names:
+                score = 1 + 2 * sum(name in ("control", "value") or names_control(name) for name in set(names))
+                score = score + (len(names) > 1) if separator != " " else score - 2
+                best, found = max((best, found), (score, (number, separator)), key=lambda pair: pair[0])
+    if found is None:
+        raise PlaymillError(
+            f"has no header with a `frame` or `time` column in its first {_HEADER_WITHIN} lines. Save it as UTF-8 "
+            'text with such a header, or map its own names under "columns" in playmill.json.'
+        )
+    number, separator = found
+    rest = chain([head[number].lstrip("# ")], head[number + 1 :], lines)
+    return separator, _rows(csv.reader(rest, delimiter=separator, skipinitialspace=True), number)
+
+
+def _rows(reader: Any, above: int) -> Iterator[_Chunk]:
+    try:
+        header = next(reader)
+        names = [name.strip("' ") for name in header]
+        width = max(place for place, name in enumerate(names) if name) + 1
+        if twice := [name for name in set(names) if name and names.count(name) > 1]:
+            raise PlaymillError(f"has two columns named {twice[0]!r}. Rename or remove one.")
+        numbers: list[int] = []
+        rows: list[list[str]] = []
+        for row in chain(reader, [None]):
+            if row is None or len(rows) == _CHUNK:
+                columns = zip(*rows, strict=False) if rows else [()] * width
+                yield (
+                    numbers,
+                    {n or f"column_{i + 1}": c for i, (n, c) in enumerate(zip(names[:width], columns, strict=False))},
+                )
+                numbers, rows = [], []
+            if row is None or not "".join(row).strip() or row[0].startswith("#") or row == header:
+                continue
+            if len(row) != width:
+                if "".join(row[width:]).strip():
+                    raise PlaymillError(
+                        f"line {above + reader.line_num} has {len(row)} cells, and the header has {width}. "
+                        "Mend the line; decimal commas need a semicolon as the separator."
+                    )
+                row += [""] * (width - len(row))
+            numbers.append(above + reader.line_num)
+            rows.append(row)
+    except csv.Error as error:
+        raise PlaymillError(f"line {above + reader.line_num} is not valid CSV ({error}). Mend the line.") from None
+
+
+def _json_lines(file: TextIO) -> Iterator[_Chunk]:
+    numbered = ((number, line) for number, line in enumerate(_lines(file), 1) if line.strip())
+    while chunk := list(islice(numbered, _CHUNK)):
+        rows = []
+        for number, line in chunk:
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError):
+                row = None
+            if not isinstance(row, dict):
+                raise PlaymillError(f"line {number} is not a JSON object. Mend it: one object to a line, in UTF-8.")
+            rows.append(row)
+        names = list(dict.fromkeys(chain.from_iterable(rows)))[: MAX_COLUMNS + 1]
+        yield [number for number, _ in chunk], {name: [row.get(name) for row in rows] for name in names}
+
+
+def _parquet(path: Path) -> Iterator[_Chunk]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    done = 0
+    try:
+        for batch in pq.ParquetFile(path).iter_batches(_CHUNK):
+            columns = {}
+            for name, column in zip(batch.schema.names, batch.columns, strict=True):
+                if pa.types.is_temporal(column.type):
+                    # As plain integers these would silently be read as seconds.
+                    unit = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}.get(getattr(column.type, "unit", ""), np.nan)
+                    columns[name] = column.cast(pa.int64()).to_numpy(zero_copy_only=False) / unit
+                else:
+                    columns[name] = column.to_numpy(zero_copy_only=False)
+            yield range(done + 1, done + len(batch) + 1), columns
+            done += len(batch)
+    except (pa.ArrowException, UnicodeDecodeError) as error:
+        raise PlaymillError(f"is not a complete Parquet file ({error}). Copy or export it again.") from None
+
+
+def _collect(chunks: Iterator[_Chunk], mapping: dict[str, Mapped], decimal_comma: bool) -> Cells:
+    lines: list[np.ndarray] = []
+    parts: dict[str, dict[int, np.ndarray]] = {}
+    labels: dict[Any, int] = {}
+    text: dict[str, tuple[int, str]] = {}
+    for numbers, columns in chunks:
+        for theirs, cells in columns.items():
+            name, scale, offset = _ours(theirs, mapping)
+            if len(lines) in parts.setdefault(name, {}):
+                raise PlaymillError(f"has two columns that both mean {name!r}. Rename or remove one.")
+            if len(parts) > MAX_COLUMNS:
+                raise PlaymillError(f"has more than the limit of {MAX_COLUMNS} columns. Remove some.")
+            if name == "control":
+                values = np.array([labels.setdefault(str(cell), len(labels)) for cell in cells], float)
+            else:
+                values, wrong = _numbers(cells, decimal_comma)
+                if wrong is not None:
+                    text.setdefault(name, (numbers[wrong], str(cells[wrong])[:40]))
+            parts[name][len(lines)] = values * scale + offset
+        lines.append(np.array(numbers, np.int64))
+    joined = {}
+    for name in list(parts):
+        have = parts.pop(name)
+        joined[name] = np.concatenate([have.get(i, np.full(len(part), np.nan)) for i, part in enumerate(lines)])
+    return Cells(np.concatenate(lines or [np.zeros(0, np.int64)]), joined, list(labels), text)
+
+
+def _numbers(cells: Sequence[Any], decimal_comma: bool) -> tuple[np.ndarray, int | None]:
+    """The cells as numbers, and the place of the first that is none."""
+    try:
+        values = np.array(cells, float)
+        if values.ndim == 1 and not np.isinf(values).any():
+            return values, None
+    except (TypeError, ValueError, OverflowError):
+        pass
+    texts = [str(cell) for cell in cells]
+    meanings = {text: _number(text, decimal_comma) for text in set(texts)}
+    wrong = next((place for place, text in enumerate(texts) if meanings[text] is None), None)
+    return np.array([meanings[text] for text in texts], float), wrong
+
+
+def _number(text: str, decimal_comma: bool) -> float | None:
+    text = text.strip().lower().replace("\N{MINUS SIGN}", "-")
+    if text in _EMPTY:
+        return np.nan
+    if text in _WORDS:
+        return _WORDS[text]
+    if clock := _CLOCK.fullmatch(text):
+        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
+    if decimal_comma and "," in text:
+        text = text.replace(".", "").replace(",", ".") if text.rfind(",") > text.rfind(".") else text.replace(",", "")
+    elif _GROUPED.fullmatch(text):
+        text = text.replace(",", "")
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return None if np.isinf(number) else number

@@ -1,0 +1,161 @@
+"""A plain folder's log: which columns are the clock, the controls and the state."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from playmill._episode.controls import is_additive, is_key, names_control
+from playmill._episode.log import EventLog, Log, TableLog
+from playmill._errors import PlaymillError
+from playmill._formats.cells import MAX_COLUMNS, Cells, read_cells
+from playmill._formats.meta import Mapped, Meta, column_map, plain_name
+
+_MAP_IT = 'Map the recorder\'s own names and units under "columns" in playmill.json.'
+
+
+def read_log(path: Path, meta: Meta, frames: int, seconds: float) -> tuple[Log, list[str]]:
+    """The log of a video of this length, and remarks on whatever in it is not used as it stands."""
+    remarks: list[str] = []
+    try:
+        cells = read_cells(path, column_map(meta))
+        if {"control", "value", "time"} <= cells.columns.keys():
+            log: Log = _events(cells, meta, remarks)
+        else:
+            log = _table(cells, meta, frames, remarks)
+        _check_clock(log, frames, seconds)
+    except PlaymillError as error:
+        raise PlaymillError(f"{path.name} {error}") from None
+    return log, [f"{path.name}: {remark}" for remark in remarks]
+
+
+def _table(cells: Cells, meta: Meta, frames: int, remarks: list[str]) -> TableLog:
+    if not len(cells.lines):
+        raise PlaymillError("has no rows. Copy or export it again.")
+    clock = _choose_clock(cells, meta, frames)
+    times = _clock(cells, clock, meta)
+    order = np.argsort(times, kind="stable")
+    if np.any(np.diff(times) < 0):
+        remarks.append(f"its rows are out of order and were sorted by `{clock}`.")
+    if clock == "frame" and len(twice := np.flatnonzero(np.diff(times[order]) == 0)):
+        first, second = cells.lines[order[twice[0] : twice[0] + 2]]
+        raise PlaymillError(
+            f"has frame {times[order[twice[0]]]:g} on line {first} and again on line {second}. "
+            "Keep one row for each frame, or give the rows a `time`."
+        )
+    actions, state = {}, {}
+    for name, values in cells.columns.items():
+        if name in ("frame", "time") or name in cells.text:
+            continue
+        if _is_control(name, values, cells.lines, remarks):
+            # A column that never says 0 leaves its cells empty instead.
+            actions[name] = (values if np.any(values == 0) else np.nan_to_num(values))[order]
+        elif not np.isnan(values).all():
+            state[name] = values[order]
+    for name in [name for name in cells.text if name not in ("frame", "time")]:
+        if names_control(name) and (len(name) > 1 or not np.isnan(cells.columns[name]).all()):
+            raise _not_a_number(cells, name)
+        remarks.append(f"column {name!r} is not read, as line {cells.text[name][0]} holds text.")
+    if not actions:
+        raise PlaymillError(
+            f"has no column that names a control, among {', '.join(list(cells.columns)[:12])}. {_MAP_IT}"
+        )
+    return TableLog(clock, times[order], actions, state)
+
+
+def _choose_clock(cells: Cells, meta: Meta, frames: int) -> Literal["frame", "time"]:
+    """With both columns, `frame` is exact if it counts this video's frames; otherwise it counts something else."""
+    if "frame" not in cells.columns and "time" not in cells.columns:
+        raise PlaymillError(f"has no `frame` or `time` column. {_MAP_IT}")
+    if "time" not in cells.columns or ("time" in cells.text and "frame" in cells.columns):
+        return "frame"
+    if "frame" not in cells.columns or "frame" in cells.text:
+        return "time"
+    counts = cells.columns["frame"]
+    one_each = len(np.unique(counts)) == len(counts)
+    other_clock = "video_start" not in meta and abs(cells.columns["time"][0]) > 60
+    return "frame" if one_each and (other_clock or abs(counts.max() + 1 - frames) <= 1) else "time"
+
+
+def _clock(cells: Cells, name: str, meta: Meta) -> np.ndarray:
+    if name in cells.text:
+        raise _not_a_number(cells, name)
+    times = cells.columns[name]
+    if len(empty := np.flatnonzero(np.isnan(times))):
+        raise PlaymillError(f"line {cells.lines[empty[0]]} has no `{name}`. Fill it in or remove the line.")
+    if name == "frame" and len(broken := np.flatnonzero(times % 1)):
+        raise PlaymillError(
+            f"line {cells.lines[broken[0]]} has frame {times[broken[0]]:g}. Write whole numbers, with no separator."
+        )
+    return times if name == "frame" else times - meta.get("video_start", 0.0)
+
+
+def _events(cells: Cells, meta: Meta, remarks: list[str]) -> EventLog:
+    times = _clock(cells, "time", meta)
+    if "value" in cells.text:
+        raise _not_a_number(cells, "value")
+    if len(empty := np.flatnonzero(np.isnan(cells.columns["value"]))):
+        raise PlaymillError(f"line {cells.lines[empty[0]]} has no `value`. Fill it in or remove the line.")
+    if len(cells.labels) > MAX_COLUMNS:
+        raise PlaymillError(f"names more than the limit of {MAX_COLUMNS} controls. Check its `control` column.")
+    if others := [name for name in cells.columns if name not in ("time", "control", "value")]:
+        remarks.append(f"an event has a time, a control and a value, so {', '.join(others)} is not read.")
+    mapping = column_map(meta)
+    meanings = [mapping.get(plain_name(label), Mapped(plain_name(label))) for label in cells.labels]
+    order = np.argsort(times, kind="stable")
+    labels = cells.columns["control"].astype(np.int16)[order]
+    scales, offsets = (np.array([meaning[part] for meaning in meanings]) for part in (1, 2))
+    actions, state = {}, {}
+    for name in dict.fromkeys(meaning.name for meaning in meanings):
+        own = np.flatnonzero(np.array([meaning.name == name for meaning in meanings])[labels])
+        rows = order[own]
+        if not name:
+            raise PlaymillError(f"line {cells.lines[rows[0]]} names no control. Fill it in or remove the line.")
+        values = cells.columns["value"][rows] * scales[labels[own]] + offsets[labels[own]]
+        if _is_control(name, values, cells.lines[rows], remarks):
+            actions[name] = times[rows], values
+        else:
+            state[name] = times[rows], values
+    if state and not actions:
+        raise PlaymillError(f"has no event that names a control, among {', '.join(list(state)[:12])}. {_MAP_IT}")
+    return EventLog(actions, state)
+
+
+def _is_control(name: str, values: np.ndarray, lines: np.ndarray, remarks: list[str]) -> bool:
+    if not names_control(name):
+        return False
+    if is_key(name) and len(odd := np.flatnonzero((values != 0) & (values != 1) & ~np.isnan(values))):
+        # `x` may be a key or a position; only the values tell.
+        if len(odd) > 0.1 * len(values) and len(np.unique(values[odd])) > 2 and not name.startswith("mouse_"):
+            remarks.append(f"{name!r} is named like a key but is not 0 or 1, so it is read as state.")
+            return False
+        raise PlaymillError(f"line {lines[odd[0]]} has {values[odd[0]]:g} for {name!r}, and a key is 0 or 1. {_MAP_IT}")
+    limit = 1.01 if name.startswith("pad_") else 1e9 if is_additive(name) else 1e30
+    if len(odd := np.flatnonzero(np.abs(values) > limit)):
+        expected = "from -1 to 1" if name.startswith("pad_") else f"within {limit:g}"
+        raise PlaymillError(f"line {lines[odd[0]]} has {values[odd[0]]:g} for {name!r}, not {expected}. {_MAP_IT}")
+    return True
+
+
+def _check_clock(log: Log, frames: int, seconds: float) -> None:
+    """Refuse a clock that is plainly not the video's, rather than call the whole recording out of step."""
+    start, end = log.span
+    if log.clock == "frame":
+        if start >= frames or end <= 0:
+            raise PlaymillError(
+                f"has frames {start:.0f} to {end - 1:.0f}, none among the video's {frames}. Count from 0."
+            )
+    elif start > seconds + 5 or end < -5:
+        raise PlaymillError(
+            f"runs from {start:.1f} s to {end:.1f} s, outside the video's {seconds:.1f} s. If it is on another clock, "
+            'give the first frame\'s time as "video_start" in NAME.json; if it is not in seconds, map its unit.'
+        )
+    elif end - start > 300 * max(seconds, 1):
+        raise PlaymillError(
+            f"spans {end - start:.0f} s, and the video {seconds:.1f} s. Is `time` in seconds? {_MAP_IT}"
+        )
+
+
+def _not_a_number(cells: Cells, name: str) -> PlaymillError:
+    line, text = cells.text[name]
+    return PlaymillError(f"line {line} has {text!r} for {name!r}, which is not a number. Mend or remove the line.")

@@ -1,0 +1,96 @@
+"""NAME.json and playmill.json."""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from playmill._errors import PlaymillError
+
+Meta = dict[str, Any]
+
+MAX_BYTES = 16 << 20
+_NUMBERS = ("video_start", "input_lag_frames", "input_lag_seconds")
+_KNOWN = {*_NUMBERS, "title", "contributor", "licence", "consent", "provenance", "columns", "inverted"}
+
+
+class Mapped(NamedTuple):
+    """Our value is `scale` times the recorder's, plus `offset`."""
+
+    name: str
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+def plain_name(name: str) -> str:
+    """A name as people type it (' Mouse DX') in our spelling ('mouse_dx')."""
+    return re.sub(r"(?<=\w)[\s-]+(?=\w)", "_", name.strip().lower())
+
+
+def read_meta(path: Path) -> Meta:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise PlaymillError(f"{path.name} is larger than the limit of 16 MB. Keep only the description in it.")
+        content = json.loads(path.read_bytes().strip() or "{}", parse_constant=lambda _: None)
+    except (OSError, ValueError, RecursionError) as error:
+        raise PlaymillError(f"{path.name} is not valid JSON ({error}). Mend it or remove it.") from None
+    if not isinstance(content, dict):
+        raise PlaymillError(f'{path.name} must hold one object, such as {{"title": "quake"}}.')
+    meta: Meta = {}
+    for key, value in content.items():
+        name = plain_name(key).replace("license", "licence")
+        if name not in _KNOWN:
+            meta[key] = value
+        elif value is not None:
+            try:
+                meta[name] = _checked(name, value)
+            except (TypeError, ValueError) as error:
+                raise PlaymillError(f"{path.name}: {key!r} {error}.") from None
+    return meta
+
+
+def merge(above: Meta, own: Meta) -> Meta:
+    meta = above | own
+    if "columns" in above and "columns" in own:
+        meta["columns"] = above["columns"] | own["columns"]
+    return meta
+
+
+def column_map(meta: Meta) -> dict[str, Mapped]:
+    return {theirs: Mapped(**ours) for theirs, ours in meta.get("columns", {}).items()}
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name in _NUMBERS:
+        return _number(value)
+    if name == "provenance":
+        if str(value).strip().lower() not in ("captured", "inferred"):
+            raise ValueError(f'must be "captured" or "inferred", not {value!r}')
+        return value.strip().lower()
+    if name == "inverted":
+        if not isinstance(value, list) or not all(isinstance(axis, str) for axis in value):
+            raise TypeError('must be a list of axes, such as ["mouse_dy"]')
+        return [plain_name(axis) for axis in value]
+    if name == "columns":
+        if not isinstance(value, dict):
+            raise TypeError('must map the recorder\'s names to ours, such as {"MouseX": "mouse_dx"}')
+        return {plain_name(theirs): _mapping(theirs, ours) for theirs, ours in value.items()}
+    return value
+
+
+def _mapping(theirs: str, ours: Any) -> dict[str, Any]:
+    ours = {"name": ours} if isinstance(ours, str) else ours
+    if not isinstance(ours, dict) or set(ours) - set(Mapped._fields):
+        raise TypeError(f'maps {theirs!r} wrongly: give a name, or an object with "name", "scale" and "offset"')
+    name = plain_name(str(ours.get("name", theirs)))
+    return Mapped(name, _number(ours.get("scale", 1)), _number(ours.get("offset", 0)))._asdict()
+
+
+def _number(value: Any) -> float:
+    try:
+        if math.isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ValueError(f"needs a number, not {value!r}")

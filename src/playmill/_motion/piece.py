@@ -1,0 +1,92 @@
+"""Decode a stretch of video and measure it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from playmill._motion.camera import fit_camera
+from playmill._motion.flow import measure_flow
+from playmill._motion.grid import HEIGHT, WIDTH, shrink
+from playmill._motion.mask import scene_mask
+from playmill._motion.record import COLUMNS, ROW, ROWS, STEP, Piece
+from playmill._video.index import VideoIndex
+from playmill._video.read import luma, read_frames
+
+_BLOCK = 1024  # the most frames that share one mask
+_BATCH = 40  # frame pairs measured at once: enough to hide Python's cost, few enough to stay in the CPU's cache
+
+
+def measure_piece(path: Path, index: VideoIndex, start: int, end: int) -> Piece:
+    """The record of frames `start` to `end`. The last step needs frame `end` too."""
+    piece = Piece(
+        np.full(end - start, np.nan, ROW),
+        np.zeros((end - start, ROWS * COLUMNS), np.uint8),
+        np.full((end - start, 2, ROWS, COLUMNS), np.nan, np.float16),
+    )
+    with _tuned():
+        for first, small, decoded in _blocks(path, index, start, end):
+            part = slice(first - start, first - start + len(small) - 1)
+            _measure_block(small, decoded, Piece(piece.rows[part], piece.signature[part], piece.flow[part]))
+    piece.rows["pitch"] *= (index.height / index.width) / (HEIGHT / WIDTH)
+    return piece
+
+
+@contextmanager
+def _tuned() -> Iterator[None]:
+    # Freeing one large block makes glibc keep smaller ones instead of returning them to the system after each batch.
+    # Faulting them in again would double the cost.
+    np.empty(30 << 20, np.uint8)
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(0)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
+def _blocks(path: Path, index: VideoIndex, start: int, end: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Each block's first frame number, its small frames with one more at the end, and which of them decoded."""
+    edges = np.linspace(start, end, -(-(end - start) // _BLOCK) + 1).astype(int).tolist()
+    frames = read_frames(path, index, range(start, min(end + 1, index.frames)), rough=True)
+    numbered = chain(frames, [(end + 1, None)])
+    number, frame = next(numbered)
+    for first, last in pairwise(edges):
+        small, decoded = np.zeros((last - first + 1, HEIGHT, WIDTH), np.uint8), np.zeros(last - first + 1, bool)
+        while frame is not None and number <= last:
+            shrink(luma(frame), small[number - first])
+            decoded[number - first] = True
+            if number == last:
+                break  # it is also the next block's first
+            number, frame = next(numbered)
+        yield first, small, decoded
+
+
+def _measure_block(small: np.ndarray, decoded: np.ndarray, out: Piece) -> None:
+    mask = scene_mask(small)
+    scene = (mask / max(float(mask.sum()), 1)).ravel()
+    for first in range(0, len(small) - 1, _BATCH):
+        frames, rows = small[first : first + _BATCH + 1], out.rows[first : first + _BATCH]
+        flow = measure_flow(frames, mask)
+        rows["turn"], rows["pitch"], rows["forward"], rows["sideways"] = fit_camera(flow).T
+        rows["match"], rows["texture"] = flow.match, flow.texture
+        sure = flow.xx + flow.yy
+        rows["shift"] = (np.hypot(flow.u, flow.v) * sure).sum(1) / (sure.sum(1) + 1) / WIDTH
+        pixels = frames.reshape(len(frames), -1)
+        change = cv2.absdiff(pixels[1:], pixels[:-1])
+        rows["change"] = change.astype(np.float32) @ scene / 255
+        rows["changed"] = (change > 3).astype(np.float32) @ scene
+        grid = np.stack([flow.u / WIDTH, flow.v / HEIGHT], 1)
+        out.flow[first : first + _BATCH] = grid.reshape(-1, 2, ROWS, COLUMNS)
+    size = (COLUMNS, ROWS * (len(small) - 1))
+    out.signature[:] = cv2.resize(small[:-1].reshape(-1, WIDTH), size, interpolation=cv2.INTER_AREA).reshape(
+        len(small) - 1, -1
+    )
+    out.rows["brightness"] = np.where(decoded[:-1], np.clip((out.signature.mean(1) - 16) / 219, 0, 1), np.nan)
+    broken = ~(decoded[:-1] & decoded[1:])
+    out.flow[broken] = np.nan
+    for name in STEP:
+        out.rows[name][broken] = np.nan

@@ -1,0 +1,98 @@
+"""The motion record: what one decode of a video leaves behind, and how it is stored."""
+
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from playmill._run.cache import entry
+from playmill._run.files import atomic
+from playmill._video.index import VideoIndex
+
+VERSION = 1  # part of the cache's path: raise it whenever a measurement changes
+COLUMNS, ROWS = 16, 9
+
+# Row i describes frame i and the step from it to frame i + 1. A step that could not be measured is NaN.
+STEP = ["turn", "pitch", "forward", "sideways", "shift", "match", "texture", "change", "changed"]
+ROW = np.dtype([*((name, np.float32) for name in STEP), ("brightness", np.float32)])
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The record of consecutive frames."""
+
+    rows: np.ndarray  # (frames,) of ROW
+    signature: np.ndarray  # (frames, ROWS * COLUMNS) uint8
+    flow: np.ndarray  # (frames, 2, ROWS, COLUMNS) float16
+
+
+class Motion:
+    """A video's record, read from the cache part by part.
+
+    `motion[name]` has a value per frame; the table in docs/motion.md defines each name.
+    """
+
+    def __init__(self, digest: str) -> None:
+        self.digest = digest
+        self.path = entry(f"motion-{VERSION}", digest, ".npz")
+
+    def is_stored(self) -> bool:
+        return zipfile.is_zipfile(self.path)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._rows[name]
+
+    @property
+    def pan(self) -> np.ndarray:
+        """The picture's sideways shift, in radians. Far steadier than its split into turning and strafing."""
+        return self["turn"] + 0.8 * self["sideways"]
+
+    @property
+    def decoded(self) -> np.ndarray:
+        return ~np.isnan(self["brightness"])
+
+    @cached_property
+    def index(self) -> VideoIndex:
+        with np.load(self.path) as file:
+            *ratios, width, height, by_pts, promised = file["facts"].tolist()
+            tick, fps = Fraction(*ratios[:2]), Fraction(*ratios[2:])
+            return VideoIndex(file["pts"], file["keyframes"], tick, width, height, fps, bool(by_pts), promised)
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return self._load("rows")
+
+    def signature(self) -> np.ndarray:
+        """A 16x9 thumbnail of each frame's brightness: (frames, 144) uint8."""
+        return self._load("signature")
+
+    def flow(self) -> np.ndarray:
+        """(frames, 2, 9, 16): each cell's step to the right and down, as a share of the picture's width and height."""
+        return self._load("flow")
+
+    def _load(self, name: str) -> np.ndarray:
+        with np.load(self.path) as file:
+            return file[name]
+
+    def store(self, index: VideoIndex, pieces: Iterable[Piece]) -> None:
+        """Write the pieces as they arrive, so that a long video's flow is never all in memory."""
+        rows, signature = np.empty(index.frames, ROW), np.empty((index.frames, ROWS * COLUMNS), np.uint8)
+        with atomic(self.path) as partial, zipfile.ZipFile(partial, "w") as archive:
+            with archive.open("flow.npy", "w", force_zip64=True) as file:
+                shape = (index.frames, 2, ROWS, COLUMNS)
+                np.lib.format.write_array_header_1_0(file, {"descr": "<f2", "fortran_order": False, "shape": shape})
+                start = 0
+                for piece in pieces:
+                    end = start + len(piece.rows)
+                    rows[start:end], signature[start:end], start = piece.rows, piece.signature, end
+                    file.write(piece.flow.tobytes())
+            ratios = (*index.tick.as_integer_ratio(), *index.fps.as_integer_ratio())
+            facts = np.array([*ratios, index.width, index.height, index.by_pts, index.promised_frames], np.int64)
+            arrays = {"rows": rows, "signature": signature, "pts": index.pts, "keyframes": index.keyframes}
+            for name, array in {**arrays, "facts": facts}.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    np.save(file, array)

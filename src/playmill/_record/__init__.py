@@ -1,0 +1,1 @@
+"""Bot play of real games, with exact inputs and pose."""

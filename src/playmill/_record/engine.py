@@ -1,0 +1,102 @@
+"""Freedoom, stepped one frame at a time in ViZDoom without a screen, sound or network."""
+
+import contextlib
+import math
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import vizdoom
+
+from playmill._record.step import Action, State, View
+
+FPS = 35
+SIZES = {
+    (int(width), int(height)): resolution
+    for name, resolution in vizdoom.ScreenResolution.__members__.items()
+    for width, height in [name.removeprefix("RES_").split("X")]
+    if int(height) % 2 == 0  # H.264 stores colour at half the size
+}
+WEAPONS = ("Shotgun", "Chaingun", "PlasmaRifle")
+
+# In the order of the fields of Action and of State.
+_BUTTONS = "MOVE_FORWARD MOVE_LEFT MOVE_BACKWARD MOVE_RIGHT SPEED ATTACK USE TURN_LEFT_RIGHT_DELTA LOOK_UP_DOWN_DELTA"
+_VARIABLES = "POSITION_X POSITION_Y POSITION_Z ANGLE PITCH HEALTH"
+# A new player cannot turn at first, and is raising the weapon.
+_SETTLE_FRAMES = 45
+
+
+def wad_path(map_name: str) -> Path:
+    return Path(vizdoom.__file__).with_name("freedoom2.wad" if map_name.startswith("map") else "freedoom1.wad")
+
+
+def field_of_view_degrees(size: tuple[int, int]) -> float:
+    """Horizontal. The engine shows 90 degrees at 4:3, and more at the sides of a wider picture."""
+    return round(2 * math.degrees(math.atan(max(1, 0.75 * size[0] / size[1]))), 2)
+
+
+class Engine:
+    """One running map."""
+
+    def __init__(self, game: vizdoom.DoomGame, mouse_degrees_per_count: float) -> None:
+        self._game = game
+        self._gain = mouse_degrees_per_count
+        self._weapon = WEAPONS[0]
+
+    def restart(self, x: float, y: float, turn_degrees: float, weapon: str) -> None:
+        """Reset the map, and put the player at (x, y) with a weapon and ammunition."""
+        self._game.new_episode()
+        self._weapon = weapon
+        self._command(f"give {weapon}; give ammo; give BlueArmor", frames=2)
+        self._command(f"use {weapon}", frames=_SETTLE_FRAMES)
+        self._command(f"warp {x:.0f} {y:.0f}", frames=2)
+        self.act(Action(mouse_dx=round(turn_degrees / self._gain)))
+
+    def view(self) -> View | None:
+        """The current frame, or None once the player has died or left the map."""
+        frame = self._game.get_state()
+        if frame is None:
+            return None
+        assert frame.labels is not None and frame.game_variables is not None
+        monsters = {
+            label.object_id: (label.object_position_x, label.object_position_y, label.object_position_z)
+            for label in frame.labels
+            if label.object_category == "Monster"
+        }
+        return View(frame.screen_buffer, State(*frame.game_variables.tolist()), monsters)
+
+    def act(self, action: Action) -> None:
+        # A berserk pack selects the fist, whose punches turn the view without any mouse motion.
+        if self._game.get_game_variable(vizdoom.GameVariable.SELECTED_WEAPON) == 1:
+            self._game.send_game_command(f"use {self._weapon}")
+        # The engine's vertical axis is positive upwards.
+        self._game.make_action([*action[:-2], action.mouse_dx * self._gain, -action.mouse_dy * self._gain])
+
+    def _command(self, line: str, frames: int) -> None:
+        self._game.send_game_command(line)
+        self._game.make_action(list(Action()), frames)
+
+
+@contextlib.contextmanager
+def running(map_name: str, size: tuple[int, int], seed: int, mouse_degrees_per_count: float) -> Iterator[Engine]:
+    """Start the engine, which is a process of its own, and end it with the block."""
+    game = vizdoom.DoomGame()
+    game.set_doom_game_path(str(wad_path(map_name)))
+    game.set_doom_map(map_name)
+    game.set_doom_skill(3)
+    game.set_seed(seed)
+    game.set_window_visible(False)
+    game.set_sound_enabled(False)
+    game.set_screen_resolution(SIZES[size])
+    game.set_screen_format(vizdoom.ScreenFormat.RGB24)
+    game.set_render_hud(True)
+    game.set_labels_buffer_enabled(True)
+    game.set_available_buttons([getattr(vizdoom.Button, name) for name in _BUTTONS.split()])
+    game.set_available_game_variables([getattr(vizdoom.GameVariable, name) for name in _VARIABLES.split()])
+    # A picked-up chainsaw would turn the view by itself, and a rocket launcher would kill its owner.
+    game.add_game_args("+neverswitchonpickup 1")
+    with tempfile.TemporaryDirectory(prefix="playmill-") as scratch, contextlib.closing(game):
+        # The engine writes its settings and a folder wherever it was started.
+        with contextlib.chdir(scratch):
+            game.init()
+        yield Engine(game, mouse_degrees_per_count)

@@ -1,0 +1,97 @@
+"""One recording's pictures for the report: inputs against motion, and thumbnails of its faults."""
+
+import base64
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from playmill._audit.episode import as_played, load_timeline
+from playmill._audit.findings import Finding
+from playmill._audit.picture import read_picture
+from playmill._audit.result import Case
+from playmill._audit.series import smooth
+from playmill._episode.timeline import Repair
+from playmill._motion.record import Motion
+from playmill._video.read import read_frames
+
+WIDTH, HEIGHT = 1000, 100  # the charts' own units
+MAX_THUMBED = 6  # faults with thumbnails in one recording
+_THUMB_WIDTH = 224
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Two SVG paths on one scale."""
+
+    title: str
+    picture: str
+    inputs: str
+
+
+@dataclass(frozen=True)
+class Drawing:
+    whole: Chart | None = None
+    closer: list[Chart] = field(default_factory=list)  # a few seconds, as recorded and after repair
+    thumbnails: list[list[tuple[int, str]]] = field(default_factory=list)  # for each fault: frame numbers and JPEGs
+
+
+def draw(case: Case) -> Drawing:
+    if case.digest is None:
+        return Drawing()
+    motion = Motion(case.digest)
+    thumbnails = [_thumbnails(case, motion, fault) for fault in case.result.faults[:MAX_THUMBED]]
+    if not case.readable:
+        return Drawing(thumbnails=thumbnails)
+    timeline, _ = load_timeline(case.recording, motion)
+    picture = read_picture(motion)
+    play = as_played(timeline, picture, case.repair, case.lag, learn=bool(case.result.effects))
+    logged, pan, gains = timeline.inputs(Repair()).actions, picture.look[:, 0], play.response.look[:, 0].copy()
+    if not gains.any() and "mouse_dx" in play.controls:
+        # With no gain to go by, give the two curves the same height.
+        mouse = play.controls.index("mouse_dx")
+        gains[mouse] = (np.abs(pan).mean() + 1e-3) / (np.abs(logged[:, mouse]).mean() + 1e-9)
+    name = " and ".join(name for name, gain in zip(play.controls, gains, strict=True) if gain) or "no turning input"
+    whole = _chart(name, pan, logged @ gains)
+    if case.repair == Repair():
+        return Drawing(whole, [], thumbnails)
+    # The liveliest seconds of the second half, where a drift has had time to show.
+    length = min(play.frames(4), picture.frames)
+    liveliness = smooth(np.minimum(np.abs(play.look[:, 0]), 0.1), length)
+    middle = picture.frames // 2 + int(liveliness[picture.frames // 2 :].argmax())
+    start = int(np.clip(middle - length // 2, 0, picture.frames - length))
+    part, where = slice(start, start + length), f"frames {start:,} to {start + length:,}"
+    closer = [
+        _chart(f"As recorded, {where}", pan[part], logged[part] @ gains),
+        _chart("After repair", pan[part], play.look[part, 0]),
+    ]
+    return Drawing(whole, closer, thumbnails)
+
+
+def _chart(title: str, picture: np.ndarray, inputs: np.ndarray) -> Chart:
+    top = max(float(np.percentile(np.abs(np.append(picture, inputs)), 99.7)), 0.02)
+    return Chart(title, _path(picture / top), _path(inputs / top))
+
+
+def _path(series: np.ndarray) -> str:
+    """A long series keeps the most extreme value at each position, so that flicks stay visible."""
+    step = -(-len(series) // WIDTH)
+    groups = np.pad(series, (0, -len(series) % step)).reshape(-1, step)
+    peaks = groups[np.arange(len(groups)), np.abs(groups).argmax(1)]
+    xs = (np.arange(len(peaks)) + 0.5) * step * WIDTH / len(series)
+    ys = HEIGHT / 2 * (1 - 0.96 * np.clip(peaks, -1, 1))
+    return "M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in zip(xs, ys, strict=True))
+
+
+def _thumbnails(case: Case, motion: Motion, fault: Finding) -> list[tuple[int, str]]:
+    """Just before the fault, twice within it, and just after."""
+    index, start, end = motion.index, fault.start_frame, fault.end_frame
+    assert case.recording.video is not None
+    wanted = np.clip([start - 1, start + (end - start) // 4, end - 1 - (end - start) // 4, end], 0, index.frames - 1)
+    height = max(round(_THUMB_WIDTH * index.height / index.width), 2)
+    thumbnails = []
+    for number, frame in read_frames(case.recording.video, index, np.unique(wanted).tolist()):
+        pixels = frame.reformat(_THUMB_WIDTH, height, "bgr24", interpolation="AREA").to_ndarray()
+        jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 75])[1]
+        thumbnails.append((number, base64.b64encode(jpeg.tobytes()).decode()))
+    return thumbnails

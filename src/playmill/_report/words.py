@@ -1,0 +1,69 @@
+"""Sentences that the terminal and the report share."""
+
+from typing import TYPE_CHECKING
+
+from playmill._audit.findings import FAULTS, Finding, count
+
+if TYPE_CHECKING:
+    from playmill import Audit, Curation, EpisodeAudit
+
+_FATES = {
+    "train": "kept for training",
+    "test": "kept for testing",
+    "not_selected": "sound, but beyond the budget",
+    "unmeasured": "left out: a feature in the recipe could not be measured",
+    "where": "left out by the `where` filter",
+    "overlaps_other_split": "left out: the recording overlaps one in the other split",
+    "consent": "left out: consent",
+    "licence": "left out: licence",
+    "no_log": "left out: the log has no row for them",
+    "out_of_step": "left out: out of step, with repairs off",
+    "remainder": "too few between cuts to fill a window",
+}
+
+
+def fate_words(fate: str) -> str:
+    return f"left out: {fate}" if fate in FAULTS else _FATES[fate]
+
+
+def duration(seconds: float) -> str:
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 90
+        else f"{seconds / 60:.1f} min"
+        if seconds < 5400
+        else f"{seconds / 3600:,.1f} h"
+    )
+
+
+def clock(seconds: float) -> str:
+    return f"{int(round(seconds, 1) // 60)}:{round(seconds, 1) % 60:04.1f}"
+
+
+def span_words(finding: Finding, episode: "EpisodeAudit") -> str:
+    if not episode.fps or (finding.start_frame, finding.end_frame) == (0, episode.frames):
+        return "whole recording"
+    return f"frames {finding.start_frame:,} to {finding.end_frame:,} (at {clock(finding.start_frame / episode.fps)})"
+
+
+def is_unchecked(episode: "EpisodeAudit") -> bool:
+    return not episode.faults and episode.offset_frames is None
+
+
+def audit_verdict(audit: "Audit") -> str:
+    episodes, faulty = audit.episodes, len(audit.faulty)
+    total = f"{count(len(episodes), 'recording')} ({duration(sum(e.frames / e.fps for e in episodes if e.fps))})"
+    verdict = (
+        f"{faulty:,} of {total} {'has' if faulty == 1 else 'have'} faults." if faulty else f"No faults in {total}."
+    )
+    if unchecked := sum(map(is_unchecked, episodes)):
+        verdict += f" In {unchecked:,}, the inputs could not be checked against the picture."
+    return verdict
+
+
+def curation_verdict(curation: "Curation") -> str:
+    train, test = (
+        f"{count(split['samples'], f'{name} clip')} ({duration(split['seconds'])})"
+        for name, split in zip(("training", "test"), curation.manifest["splits"].values(), strict=True)
+    )
+    return f"{curation.path} {'holds' if curation.written else 'already holds'} {train} and {test}."

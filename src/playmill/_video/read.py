@@ -1,0 +1,100 @@
+"""Frames in, by number."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+
+from playmill._video.index import VideoIndex, open_video
+
+# The loop filter hides block edges that vanish anyway when a frame is shrunk, and costs a quarter of the decoding.
+_ROUGH = {"skip_loop_filter": "all", "flags2": "+fast"}
+
+
+def read_frames(
+    path: Path, index: VideoIndex, numbers: Iterable[int], *, rough: bool = False
+) -> Iterator[tuple[int, av.VideoFrame]]:
+    """Yield the wanted frames, which may come in any order. One that does not decode is left out.
+
+    `rough` frames are good for measuring and not for showing.
+    """
+    decoded: Iterator[tuple[int, av.VideoFrame]] = iter(())
+    at, frame, floor = -1, None, index.frames
+    for wanted in numbers:
+        if not floor <= wanted <= at + 1:
+            keyframe = int(index.keyframes[np.searchsorted(index.keyframes, wanted, "right") - 1])
+            if wanted < floor or keyframe > at + 1:
+                # A new decoder for each jump: a flushed one can hand out a stale frame.
+                decoded, at = _decode_from(path, index, keyframe, wanted, rough), wanted - 1
+        floor = wanted
+        while at < wanted:
+            at, frame = next(decoded, (index.frames, None))
+        if at == wanted and frame is not None:
+            yield at, frame
+
+
+def _decode_from(
+    path: Path, index: VideoIndex, keyframe: int, first: int, rough: bool
+) -> Iterator[tuple[int, av.VideoFrame]]:
+    """Frames from `first` on."""
+    with open_video(path) as container:
+        stream = container.streams.video[0]
+        decoder = stream.codec_context
+        decoder.thread_count = 1
+        decoder.options = dict(_ROUGH) if rough else {}
+        number, pts = keyframe, index.pts
+        hurry = index.by_pts and decoder.name == "h264" and first > keyframe
+        for packet in _packets_from(container, stream, index, keyframe):
+            if hurry and packet is not None:
+                # On the way to the first frame, those that no other is built on need not be decoded.
+                decoder.skip_frame = "NONREF" if (packet.pts or 0) < pts[first] else "DEFAULT"
+            try:
+                frames = decoder.decode(packet)
+            except av.FFmpegError:
+                continue
+            for frame in frames:
+                if number == len(pts):
+                    return
+                if index.by_pts and frame.pts != pts[number]:
+                    place = int(np.searchsorted(pts, frame.pts or 0))
+                    if place < number or place == len(pts) or pts[place] != frame.pts:
+                        continue
+                    number = place
+                if number >= first:
+                    yield number, frame
+                number += 1
+
+
+def _packets_from(
+    container: av.container.InputContainer, stream: av.VideoStream, index: VideoIndex, first: int
+) -> Iterator[av.Packet | None]:
+    """The packets from keyframe `first` on, then None, which drains the decoder."""
+    started = first == 0
+    try:
+        if not started:
+            # Containers seek by different clocks, so aim one keyframe early and pass over packets undecoded.
+            before = index.keyframes[np.searchsorted(index.keyframes, first) - 1]
+            if before:
+                container.seek(int(index.pts[before]), stream=stream)
+        for packet in container.demux(stream):
+            started = started or packet.pts == index.pts[first]
+            if started and packet.size and not packet.is_corrupt:
+                yield packet
+    except av.FFmpegError:
+        pass  # the caller sees which frames are missing
+    yield None
+
+
+def luma(frame: av.VideoFrame) -> np.ndarray:
+    """The brightness plane, (height, width), without a copy for YUV video. More than 8 bits come as uint16."""
+    name = frame.format.name
+    if name not in _EIGHT_BIT and name not in _TEN_BIT:
+        frame = frame.reformat(format="gray")
+    plane = frame.planes[0]
+    pixels = np.frombuffer(plane, np.uint16 if name in _TEN_BIT else np.uint8)  # type: ignore[call-overload]
+    return pixels.reshape(plane.height, -1)[:, : plane.width]
+
+
+_EIGHT_BIT = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
+_TEN_BIT = {"yuv420p10le", "yuv422p10le", "yuv444p10le"}
