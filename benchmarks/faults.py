@@ -43,6 +43,7 @@ def damaged(take: Take, other: Take, rng: np.random.Generator) -> dict[str, tupl
     lost = int(rng.integers(4 * FPS, 14 * FPS))
     lost_span = lost, lost + int(rng.integers(3, 2 * FPS))
     short = CLIP - int(rng.integers(5, 5 * FPS))
+    no_mouse = busy_span(take, ["mouse_dx"], int(rng.integers(3 * FPS, 5 * FPS)), 0.3, rng)
     return {
         "clean": ("", take, 0),
         "offset of 1 to 70 frames": ("sync_offset", take.offset(offset), offset),
@@ -59,6 +60,7 @@ def damaged(take: Take, other: Take, rng: np.random.Generator) -> dict[str, tupl
             0,
         ),
         "file cut off": ("truncated_video", take, None),
+        "mouse lost for 3 to 5 s": ("missing_input", take.blank(["mouse_dx"], *no_mouse), no_mouse),
     }
 
 

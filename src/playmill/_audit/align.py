@@ -27,7 +27,7 @@ def _line(steps: np.ndarray, drift: float, lag: float | np.ndarray) -> np.ndarra
     return np.round(drift * steps + lag).astype(int)
 
 
-def best_path(evidence: Evidence, track: Track, expected: int, cadence: int) -> Path:
+def best_path(evidence: Evidence, track: Track, expected: int, surplus: int, cadence: int) -> Path:
     """`expected` is the lag of a sound recording, which gets the benefit of the doubt."""
     best = _with_jumps(evidence, track, 0.0, cadence)
     if len(best.lags) == 1:
@@ -36,6 +36,8 @@ def best_path(evidence: Evidence, track: Track, expected: int, cadence: int) -> 
         halfway = apart == 1 and sound > 0.85 * best.score  # a true offset of half a frame
         if sound > best.score - _OFFSET or halfway or apart < cadence:
             best = replace(best, lags=[expected])
+        if abs(surplus) > cadence and best.lags[0] in (expected, expected + surplus):
+            best = _with_known_jump(evidence, best, expected, expected + surplus)
     for line in _lines(track):
         if abs(line.drift) * evidence.steps > 1:
             path = _with_jumps(evidence, track, _sharpened(evidence, line).drift, cadence)
@@ -43,6 +45,17 @@ def best_path(evidence: Evidence, track: Track, expected: int, cadence: int) -> 
             if abs(path.drift) * evidence.steps > 0.5 + cadence and path.score - _DRIFT > best.score:
                 best = replace(path, score=path.score - _DRIFT)
     return best
+
+
+def _with_known_jump(evidence: Evidence, path: Path, before: int, after: int) -> Path:
+    """When the lengths differ by just this much, a jump of that size needs far less evidence."""
+    steps = np.arange(evidence.steps)
+    early, late = np.cumsum(evidence.at(steps, before)), np.cumsum(evidence.at(steps, after)[::-1])[::-1]
+    when = int(np.argmax(early[:-1] + late[1:]))
+    total = float(early[when] + late[when + 1])
+    if min(early[when], late[when + 1], total - path.score) > 0.6 * JUMP:
+        return Path([0, when + 1], [before, after], 0.0, total - 0.6 * JUMP)
+    return path
 
 
 def _lines(track: Track) -> list[Path]:

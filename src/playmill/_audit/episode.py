@@ -6,37 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from playmill._audit.consistency import judge_frames
+from playmill._audit.evidence import sharpen
 from playmill._audit.findings import LEFT_OUT, Finding, count
-from playmill._audit.picture import NOISE, Picture, read_picture
-from playmill._audit.response import Response, learn_response
-from playmill._audit.result import Case, EpisodeAudit
+from playmill._audit.picture import NOISE, read_picture
+from playmill._audit.play import Play, as_played, load_timeline
+from playmill._audit.response import Response
+from playmill._audit.result import Case, EpisodeAudit, Synced
 from playmill._audit.series import runs
-from playmill._audit.spans import Play, find_spans
+from playmill._audit.spans import find_spans
 from playmill._audit.sync import Sync, find_sync
 from playmill._audit.timing import drift_rate, repaired, timing_findings
 from playmill._episode.recording import Recording
 from playmill._episode.timeline import Alignment, Repair, Timeline
 from playmill._errors import PlaymillError
-from playmill._formats.logs import read_log
 from playmill._motion.record import Motion
 
 _DIRECTIONS = [("turns left", "turns right"), ("looks up", "looks down"), ("moves left", "moves right")]
 _DIRECTIONS += [("moves back", "moves forward")]
-
-
-def load_timeline(recording: Recording, motion: Motion) -> tuple[Timeline, list[str]]:
-    assert recording.log is not None
-    index = motion.index
-    log, remarks = read_log(recording.log, recording.meta, index.frames, float(index.times[-1]))
-    return Timeline(log, index.times, float(index.fps)), remarks
-
-
-def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, learn: bool) -> Play:
-    """The repaired inputs, each beside the step that it causes, which is `lag` frames later in a game that lags."""
-    alignment = replace(repair.alignment, offsets=tuple(offset + lag for offset in repair.alignment.offsets))
-    inputs, controls = timeline.inputs(Repair(alignment, repair.inverted)), timeline.log.controls
-    response = learn_response(inputs.actions, controls, picture, picture.valid & inputs.covered & learn)
-    return Play(picture, controls, inputs.actions, inputs.covered, response)
 
 
 def audit_recording(recording: Recording, video: str | PlaymillError | None, offset: int | None = None) -> Case:
@@ -73,7 +59,8 @@ def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: li
     lag = round(meta.get("input_lag_frames", meta.get("input_lag_seconds", 0) * picture.fps))
     sync = find_sync(timeline, picture, lag) if offset is None else Sync(Alignment(offsets=(float(offset),)))
     repair = Repair(repaired(sync, lag))
-    play = as_played(timeline, picture, repair, lag, learn=sync is not None)
+    synced: Synced = "unknown" if sync is None else "rough" if sync.blur else "exact"
+    play = as_played(timeline, picture, repair, lag, synced)
     findings = list(_damage(motion))
     truncated = any(finding.kind == "truncated_video" for finding in findings)
     findings += timing_findings(timeline, picture, sync, lag, timeline.inputs(repair).covered, truncated)
@@ -107,7 +94,7 @@ def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: li
         _scores=np.zeros(len(starts)) if suspect and picture.first_person else scores,
         _window=window,
     )
-    return Case(recording, result, motion.digest, replace(repair, inverted=tuple(inverted)), lag, True, suspect)
+    return Case(recording, result, motion.digest, replace(repair, inverted=tuple(inverted)), lag, True, synced, suspect)
 
 
 def mismatch(frames: int) -> Finding:
@@ -146,7 +133,15 @@ def _unrelated(play: Play) -> bool:
     swings = [play.actions[:, place] for place in axes if play.actions[:, place].min() < 0]
     turning = np.abs(play.picture.look[:, 0]) > 3 * NOISE
     least = play.frames(1)
-    return turning[play.covered].sum() > least and any(np.count_nonzero(np.diff(axis)) > least for axis in swings)
+    swings = [
+        sharpen(NOISE * axis / np.median(np.abs(axis[axis != 0])))
+        for axis in swings
+        if np.count_nonzero(np.diff(axis)) > least
+    ]
+    pan = sharpen(play.picture.look[:, 0])
+    # Too weak a likeness to measure an offset by is still no sign of another recording's log.
+    alike = any(abs(axis @ pan) > 3.5 * np.sqrt(axis**2 @ pan**2) for axis in swings)
+    return bool(turning[play.covered].sum() > least and swings and not alike)
 
 
 def _why_not(play: Play, sync: Sync | None) -> str:

@@ -32,10 +32,11 @@ class Response:
         return actions @ self.look, with_momentum(actions @ self.travel, self.momentum)
 
 
-def learn_response(actions: np.ndarray, controls: list[str], picture: Picture, usable: np.ndarray) -> Response:
+def learn_response(actions: np.ndarray, controls: list[str], picture: Picture, usable: np.ndarray, looking: bool) -> Response:
+    """Without `looking`, it is known already that no control turns the camera at once."""
     look, travel = np.zeros((2, len(controls), 2), np.float32)
     busy = busiest(actions)
-    lively = usable & ~picture.still
+    lively = usable & ~picture.still & looking
     look[busy] = look_gains(actions[:, busy], picture.look, lively & np.append(False, lively[:-1]))
     held = [column for column in busy if not is_additive(controls[column]) and not look[column].any()]
     if not held or usable.sum() < 16:
@@ -52,7 +53,9 @@ def learn_response(actions: np.ndarray, controls: list[str], picture: Picture, u
         fits.append((np.abs(rest[::stride] - speeds @ gains).sum(), seconds, gains, sureness, np.abs(speeds).max(0)))
     _, seconds, gains, sureness, reached = min(fits, key=lambda fit: fit[0])
     size = np.abs(gains) * reached[:, None]
-    clear = (sureness > 4) & (size > 0.1 * NOISE) & (reached > 0.5 * np.abs(actions[:, held]).max(0))[:, None]
+    # Firing shakes the picture, so a mouse button must show more.
+    needed = np.array([[8 if controls[column].startswith("mouse_") else 4] for column in held])
+    clear = (sureness > needed) & (size > 0.1 * NOISE) & (reached > 0.5 * np.abs(actions[:, held]).max(0))[:, None]
     travel[held] = np.where(clear & (size > 0.25 * (size * clear).max(0)), gains, 0)
     return Response(look, travel, seconds * picture.fps)
 
@@ -66,11 +69,11 @@ def busiest(actions: np.ndarray) -> np.ndarray:
 
 def look_gains(actions: np.ndarray, look: np.ndarray, usable: np.ndarray, memory: float = 0.9) -> np.ndarray:
     """(controls, 2): how far one unit of each control pans the picture at once, or 0 where that is not clear."""
-    gains = np.zeros((actions.shape[1], 2))
+    if usable.sum() <= 8 or not actions.size:
+        return np.zeros((actions.shape[1], 2))
     x, y = whiten(actions, memory)[usable], whiten(look, memory)[usable]
-    for channel in range(2 if len(x) > 8 and x.size else 0):
-        gain, sureness = robust_fit(x, y[:, channel], NOISE)
-        power = np.abs(x * gain).sum(0)
-        gains[:, channel] = np.where((sureness > 6) & (power > 0.15 * power.max()), gain, 0)
+    gains, sureness = np.transpose([robust_fit(x, channel, NOISE) for channel in y.T], (1, 2, 0))
+    power = np.abs(x).sum(0)[:, None] * np.abs(gains)
+    gains[(sureness < 6) | (power < 0.15 * power.max(0)) | (power < 0.02 * power.max())] = 0
     # A turn leaks a little into pitch and the reverse, so keep what each control mainly does.
     return np.where(np.abs(gains) >= 0.3 * np.abs(gains).max(1, keepdims=True), gains, 0)

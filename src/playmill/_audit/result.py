@@ -1,7 +1,7 @@
 """The result of an audit."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from playmill._audit.consistency import VERDICTS, verdict_codes
 from playmill._audit.findings import Finding
 from playmill._episode.recording import Recording
 from playmill._episode.timeline import Repair
+
+Synced = Literal["exact", "rough", "unknown"]  # rough: from movement alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,7 @@ class Case:
     repair: Repair = field(default_factory=Repair)
     lag: int = 0  # the game's own, which the repair leaves in
     readable: bool = False  # whether both its video and its log can be read
+    sync: Synced = "unknown"
     suspect: bool = False  # the camera and an axis both move, unrelated, in what may be a game with a cursor
     copy_of: tuple[str, ...] = ()  # the recordings whose footage it repeats
 

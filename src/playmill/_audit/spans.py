@@ -1,55 +1,21 @@
 """Stretches in which the picture and the aligned inputs part ways, and why."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from playmill._audit.evidence import sharpen, support
 from playmill._audit.findings import LEFT_OUT, Finding
-from playmill._audit.picture import NOISE, Picture
-from playmill._audit.response import Response
+from playmill._audit.picture import NOISE
+from playmill._audit.play import Play
 from playmill._audit.series import mask_of, runs, smooth
 from playmill._episode.controls import is_additive
-
-
-@dataclass(frozen=True)
-class Play:
-    """A picture with the inputs that belong to it."""
-
-    picture: Picture
-    controls: list[str]
-    actions: np.ndarray
-    covered: np.ndarray
-    response: Response
-
-    @cached_property
-    def look(self) -> np.ndarray:
-        """(frames, 2): the pan that the inputs should cause."""
-        return self.actions @ self.response.look
-
-    @cached_property
-    def aiming(self) -> np.ndarray:
-        """How far the inputs should turn the camera in each step, in radians."""
-        return np.abs(self.look).sum(1) * 30 / self.picture.fps
-
-    @cached_property
-    def pushing(self) -> np.ndarray:
-        """Whether the player asks to move; opposite keys cancel."""
-        return (self.actions @ np.sign(self.response.travel)).round(1).any(1)
-
-    def frames(self, seconds: float) -> int:
-        return max(round(seconds * self.picture.fps), 1)
-
-    def lasting(self, start: int, end: int) -> str:
-        return f"{(end - start) / self.picture.fps:.1f} s"
 
 
 def find_spans(play: Play) -> list[Finding]:
     """Each check claims its frames, so that later ones do not name the same cause again."""
     findings: list[Finding] = []
-    for check in (_frozen, _missing_input, _no_response, _other_log, _blocked):
+    for check in (_other_log, _frozen, _missing_input, _no_response, _blocked):
         free = play.covered & ~mask_of([(f.start_frame, f.end_frame) for f in findings], play.picture.frames)
         findings += check(play, free)
     return findings
@@ -59,9 +25,10 @@ def _frozen(play: Play, free: np.ndarray) -> Iterator[Finding]:
     """A freeze, unlike a death or a menu, begins in the midst of play with no change of picture."""
     picture, moment = play.picture, play.frames(0.35)
     # The encoder sharpens a repeated frame now and then, which changes pixels but moves nothing.
-    same = picture.still | ((picture.shift < 0.001) & (picture.change < 0.012) & (picture.jump < 0.1))
+    between = np.append(False, picture.still[:-1]) & np.append(picture.still[1:], False)
+    same = picture.still | ((picture.shift < 0.001 + 0.002 * between) & (picture.change < 0.012) & (picture.jump < 0.2))
     for start, end in runs(same, least=max(play.frames(0.18), picture.cadence + 2)):
-        if picture.still[start:end].mean() < 0.7 or not start:
+        if picture.still[start:end].mean() < 0.7 or not start or not free[start:end].any():
             continue
         before = slice(max(start - moment, 0), start)
         turns = play.aiming[start:end]
@@ -73,7 +40,7 @@ def _frozen(play: Play, free: np.ndarray) -> Iterator[Finding]:
         paused = end < picture.frames - 1 and picture.jump[end] < 0.1 and picture.shift[end] < 0.004
         paused = paused and np.abs(play.look[start:end].sum(0)).sum() * 30 / picture.fps > 10 * NOISE
         new_screen = any(start - 2 <= cut <= start for cut in picture.cuts) or (
-            not moving and picture.change[before].max() > 0.06
+            not moving and np.any((picture.change[before] > 0.04) & (picture.jump[before] > 0.4))
         )
         if (asked_to_turn or runs_on) and not (paused or new_screen or _was_deaf(play, start)):
             yield Finding(
@@ -96,25 +63,24 @@ def _was_deaf(play: Play, frame: int) -> bool:
 
 
 def _missing_input(play: Play, free: np.ndarray) -> Iterator[Finding]:
-    picture, active = play.picture, play.actions != 0
-    if not active.any():
-        return
-    looks = play.response.looks
+    picture, response, active = play.picture, play.response, play.actions != 0
+    looks = response.looks
     if not looks.any() and picture.first_person:
         looks = np.array([name == "mouse_dx" for name in play.controls])
     held = np.array([not is_additive(name) for name in play.controls]) & ~looks
-    # A key too rare to be learned may still move the player, if it is held for more than a tap.
-    keys = active[:, held & play.response.moves].any(1)
-    for column in np.flatnonzero(held & ~play.response.moves):
-        if not play.controls[column].startswith("mouse_") and active[:, column].mean() < 0.9:
-            keys |= mask_of(runs(active[:, column], least=play.frames(0.4)), picture.frames)
+    moving = active[:, held & response.moves].any(1)
+    # A key whose effect was not learned may still move the player, and so excuses motion for a moment.
+    buttons = np.array([name.startswith("mouse_") for name in play.controls])
+    unknown = held & ~response.moves & ~buttons & (active.mean(0) < 0.9)
+    coasting = np.convolve(moving | active[:, unknown].any(1), np.ones(play.frames(0.7)))[: len(moving)] > 0
     found: list[tuple[int, int, str]] = []
-    if held.any() and (play.response.moves.any() or picture.first_person):
-        spans = runs(free & ~keys, least=play.frames(1.4))
-        found += [(*span, "keys") for span in spans if _travels(play, *span)]
+    # Turns that no control accounts for would be mistaken for travel.
+    if held.any() and (response.looks.any() if picture.first_person else response.moves.any()):
+        spans = runs(free & ~moving, least=play.frames(1.5))
+        found += [(*span, "keys") for span in spans if _travels(play, *span, coasting)]
     if looks.any():
         spans = runs(free & ~active[:, looks].any(1), least=play.frames(0.9))
-        found += [(*span, "look") for span in spans if _turns(play, *span, keys)]
+        found += [(*span, "look") for span in spans if _turns_by_hand(play, *span)]
     for start, end in runs(mask_of([(start, end) for start, end, _ in found], picture.frames)):
         lost = {kind for first, _, kind in found if start <= first < end}
         what = {
@@ -131,30 +97,37 @@ def _missing_input(play: Play, free: np.ndarray) -> Iterator[Finding]:
         )
 
 
-def _travels(play: Play, start: int, end: int) -> bool:
-    """Whether the player goes on moving after momentum has run out."""
-    speed = np.abs(smooth(play.picture.forward[start:end], play.frames(0.25)))[play.frames(0.7) :]
-    fast = speed > 0.7 * NOISE
-    DEBUG.append(("keys", start, end, fast.sum() / play.picture.fps, fast.mean()))
-    return bool(fast.sum() > play.frames(0.7) and fast.mean() > 0.25)
+def _travels(play: Play, start: int, end: int, coasting: np.ndarray) -> bool:
+    """Whether the player goes on moving after momentum has run out, for longer than a blast would throw them."""
+    speed = np.abs(smooth(play.picture.forward[start:end], play.frames(0.25)))
+    fast = (speed > 0.6 * NOISE)[~coasting[start:end]]
+    return bool(fast.sum() > play.frames(0.9) and fast.mean() > 0.35)
 
 
-def _turns(play: Play, start: int, end: int, keys: np.ndarray) -> bool:
-    """Whether the camera turns too fast for strafing past a wall, and for too long to be one stray step."""
-    pan = play.picture.look[start:end, 0] * (play.picture.jump[start:end] < 0.45)
+def _turns_by_hand(play: Play, start: int, end: int) -> bool:
+    """Whether the camera turns, beyond what the log says, as a hand turns it: in strokes, at many speeds.
+
+    Strafing past a wall shifts the picture smoothly. A game that turns the camera itself, as towards a dead player's
+    killer, does so at one speed.
+    """
+    picture, span = play.picture, slice(start, end)
+    pan = picture.look[span, 0] * (picture.jump[span] < 0.45) * (picture.look[span, 0] * play.look[span, 0] <= 0)
     steady = np.minimum(np.abs(pan[1:]), np.abs(pan[:-1])) * (pan[1:] * pan[:-1] > 0)
-    limit = np.where(smooth(keys, play.frames(1))[start + 1 : end] > 0, 8 * NOISE, 3 * NOISE)
-    bursts = runs(steady > limit, bridge=play.frames(0.1))
-    DEBUG.append(("look", start, end, len(bursts), (steady > limit).sum()))
-    speeds = steady[steady > limit]
-    if len(bursts) < 2 or len(speeds) < play.frames(0.2) or steady.mean() < 0.5 * NOISE:
+    fast = steady > 3 * NOISE
+    strokes = len(runs(fast, bridge=play.frames(0.06)))
+    if strokes < 2 or fast.sum() < play.frames(0.14) or fast.mean() < 0.04:
         return False
-    # A game that turns the camera itself, as towards a dead player's killer, does so at one speed. No hand does.
-    slow, fast = np.percentile(speeds, [35, 90])
-    return bool(fast > 1.35 * slow or not play.picture.first_person)
-
-
-DEBUG = []
+    if not picture.first_person:
+        return not play.pushing[span].any()
+    walks = np.mean(np.abs(smooth(picture.forward[span], play.frames(0.25))) > 0.5 * NOISE) > 0.35
+    if not walks and (strokes < 4 or fast.mean() < 0.12):
+        return False  # the player may be dead
+    # Over two frames or more, so that a weapon's shaking cancels.
+    apart = 2 * play.frames(0.03)
+    clear = picture.valid[span] & (picture.jump[span] < 0.25)
+    jerks = (np.abs(pan[apart:] - pan[:-apart]) > 1.8 * NOISE)[clear[apart:] & clear[:-apart]]
+    slow, quick = np.percentile(steady[fast], [35, 90])
+    return bool(jerks.sum() >= play.frames(0.25) and jerks.mean() > 0.12 and quick > 1.3 * slow)
 
 
 def _named(play: Play, columns: np.ndarray) -> str:
@@ -177,17 +150,14 @@ def _no_response(play: Play, free: np.ndarray) -> Iterator[Finding]:
 
 def _other_log(play: Play, free: np.ndarray) -> Iterator[Finding]:
     """Both the camera and the log turn, for long, and never together."""
-    picture, length = play.picture, play.frames(4)
-    usable = free & picture.valid
-    expected, seen = sharpen(play.look[:, 0]), sharpen(picture.look[:, 0])
-    agreement = support(seen, expected) * usable
-    both_turn = np.minimum(
-        *(smooth((np.abs(x) > 3 * NOISE) & usable, length) for x in (play.look[:, 0], picture.look[:, 0]))
-    )
-    wrong = smooth(agreement, length) < -0.05
-    for start, end in runs(wrong, bridge=length // 2, least=length):
-        if np.mean(both_turn[start:end] > 0.08) > 0.5 and agreement[start:end].sum() < -20:
-            start, end = max(start - length // 4, 0), min(end + length // 4, picture.frames)
+    picture = play.picture
+    agreement = support(sharpen(picture.look[:, 0]), sharpen(play.look[:, 0])) * (free & picture.valid)
+    for start, end in runs(smooth(agreement, play.frames(3)) < 0.01, least=play.frames(3)):
+        # It reaches from the last turn that matched to the next one.
+        total = np.append(0, np.cumsum(agreement[start:end] - 1e-3))
+        first = int(total[: total.argmin() + 1].argmax())
+        start, end = start + first, start + int(total.argmin())
+        if end - start > play.frames(3) and total.min() - total[first] < -15 and _turns_by_hand(play, start, end):
             yield Finding(
                 "log_mismatch",
                 start,

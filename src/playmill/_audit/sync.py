@@ -38,10 +38,11 @@ def find_sync(timeline: Timeline, picture: Picture, lag: int) -> Sync | None:
         return None
     actions = actions[:, busy]
     motion, valid = _evenly_spaced(timeline.positions, picture)
-    if sync := _from_looking(timeline, picture, actions, motion[:, :2], valid, first, surplus, lag):
-        return sync
+    pair = _Pair(actions, motion[:, :2], valid & np.append(False, valid[:-1]), picture.fps, first, first + lag, surplus)
+    if found := _from_looking(pair, picture.cadence):
+        return _in_frames(timeline, picture, *found, first)
     held = [not is_additive(timeline.log.controls[column]) for column in busy]
-    return _from_moving(picture, actions[:, held], motion[:, [0, 2]], first, surplus)
+    return _from_moving(pair, actions[:, held], motion[:, [0, 2]])
 
 
 def _evenly_spaced(positions: np.ndarray, picture: Picture) -> tuple[np.ndarray, np.ndarray]:
@@ -55,70 +56,74 @@ def _evenly_spaced(positions: np.ndarray, picture: Picture) -> tuple[np.ndarray,
     return motion, valid[np.clip(np.searchsorted(positions, even[:-1] + 0.5) - 1, 0, len(valid) - 1)]
 
 
-def _from_looking(
-    timeline: Timeline,
-    picture: Picture,
-    actions: np.ndarray,
-    look: np.ndarray,
-    valid: np.ndarray,
-    origin: int,
-    surplus: int,
-    lag: int,
-) -> Sync | None:
-    """First any mix of controls may explain each chunk. That gives gains, and one set of gains must explain all."""
-    valid = valid & np.append(False, valid[:-1])
-    fps, measured = picture.fps, sharpen(look)
-    for gains in _first_guesses(actions, look, valid, fps, origin, surplus):
+@dataclass(frozen=True)
+class _Pair:
+    """A log and a picture on one even clock."""
+
+    actions: np.ndarray  # (rows, controls)
+    look: np.ndarray  # (steps, 2)
+    valid: np.ndarray  # (steps,) whether this step and the one before were measured
+    fps: float
+    origin: int  # the step that row 0 belongs to with no offset
+    expected: int  # and with the game's own lag
+    surplus: int  # by how many steps the video outlasts the log
+
+    def follow(self, scorer: Scorer) -> Track:
+        return follow(scorer, len(self.actions), self.fps, self.origin, self.surplus)
+
+    def evidence(self, gains: np.ndarray) -> Evidence:
+        return Evidence(sharpen(self.actions @ gains), sharpen(self.look), self.valid)
+
+    def gains_along(self, track: Track, memory: float = 0.9) -> np.ndarray:
+        rows = (track.rows[:, None] + np.arange(track.length)).ravel()
+        steps = rows + np.repeat(track.lags, track.length)
+        inside = (rows < len(self.actions)) & (steps >= 0) & (steps < len(self.look))
+        rows, steps = rows[inside], steps[inside]
+        usable = self.valid[steps] & (np.diff(steps, prepend=0) == 1)
+        return look_gains(self.actions[rows], self.look[steps], usable, memory)
+
+
+def _from_looking(pair: _Pair, cadence: int) -> tuple[Evidence, Path] | None:
+    """Gains and alignment each need the other, so guess the gains, follow the lag, and learn them again."""
+    for gains in _first_guesses(pair):
         if not gains.any():
             continue
-        evidence = Evidence(sharpen(actions @ gains), measured, valid)
-        track = follow(evidence.scorer(fps), len(actions), fps, origin, surplus)
-        gains = _gains_along(track, actions, look, valid, memory=0.9)
-        if not gains.any():
+        track = pair.follow(pair.evidence(gains).scorer(pair.fps))
+        if not (gains := pair.gains_along(track)).any():
             continue
-        evidence = Evidence(sharpen(actions @ gains), measured, valid)
-        path = best_path(evidence, track, origin + lag, picture.cadence)
+        evidence = pair.evidence(gains)
+        path = best_path(evidence, track, pair.expected, pair.surplus, cadence)
         # Among so many lags, chance alone finds a little evidence somewhere.
-        if path.score > (8 if path.lags == [origin + lag] and not path.drift else 20):
-            return _in_frames(timeline, picture, evidence, path, origin)
+        if path.score > (6 if path.lags == [pair.expected] and not path.drift else 16):
+            return evidence, path
     return None
 
 
-def _first_guesses(
-    actions: np.ndarray, look: np.ndarray, valid: np.ndarray, fps: float, origin: int, surplus: int
-) -> Iterator[np.ndarray]:
-    """Gains to start from, which cannot yet rest on an exact alignment."""
-    track = follow(_any_mix(actions, look, valid, fps), len(actions), fps, origin, surplus)
-    # That track may be a frame or two out, which only unsharpened gains survive.
-    yield _gains_along(track, actions, look, valid, memory=0.3)
+def _first_guesses(pair: _Pair) -> Iterator[np.ndarray]:
+    # A rough track may be a frame or two out, which only unsharpened gains survive.
+    yield pair.gains_along(pair.follow(_any_mix(pair)), memory=0.3)
+    # In a short clip, chance may have drawn that track away from a log that is in step.
+    yield pair.gains_along(Track(np.array([0]), np.array([pair.expected]), np.ones(1), len(pair.actions)))
     # A fast drift smears it altogether. Then let the liveliest axis pan the picture, with their extremes alike.
+    actions = pair.actions
     liveliest = int(np.argmax(np.count_nonzero(np.diff(actions, axis=0), axis=0) * (actions.min(0) < 0)))
-    if typical := np.percentile(np.abs(actions[:, liveliest]), 97):
+    if extreme := np.percentile(np.abs(actions[:, liveliest]), 97):
         for sign in (1, -1):
             gains = np.zeros((actions.shape[1], 2))
-            gains[liveliest, 0] = sign * np.percentile(np.abs(look[:, 0]), 97) / typical
+            gains[liveliest, 0] = sign * np.percentile(np.abs(pair.look[:, 0]), 97) / extreme
             yield gains
 
 
-def _any_mix(actions: np.ndarray, look: np.ndarray, valid: np.ndarray, fps: float) -> Scorer:
-    typical = np.array([np.median(np.abs(column[column != 0])) for column in actions.T])
-    x, y = whiten(np.arcsinh(actions / (2 * typical)), 0.7), sharpen(look, 0.7) * valid[:, None]
-    length = max(round(2 * fps), 16)
+def _any_mix(pair: _Pair) -> Scorer:
+    """Lets any mix of controls explain each two seconds, which needs no gains."""
+    typical = np.array([np.median(np.abs(column[column != 0])) for column in pair.actions.T])
+    x, y = whiten(np.arcsinh(pair.actions / (2 * typical)), 0.7), sharpen(pair.look, 0.7) * pair.valid[:, None]
+    length = max(round(2 * pair.fps), 16)
 
     def scores(starts: np.ndarray, low: int, count: int) -> np.ndarray:
         return np.stack([explained(x[row : row + length], y, row + low, count) for row in starts.tolist()])
 
     return Scorer(scores, length, jump=0.7, slip=0.04, locked=0.15)
-
-
-def _gains_along(track: Track, actions: np.ndarray, look: np.ndarray, valid: np.ndarray, memory: float) -> np.ndarray:
-    rows = (track.rows[:, None] + np.arange(track.length)).ravel()
-    steps = rows + np.repeat(track.lags, track.length)
-    inside = (rows < len(actions)) & (steps >= 0) & (steps < len(look))
-    rows, steps = rows[inside], steps[inside]
-    if len(rows) < 2:
-        return np.zeros((actions.shape[1], 2))
-    return look_gains(actions[rows], look[steps], valid[steps] & (np.diff(steps, prepend=0) == 1), memory)
 
 
 def _in_frames(timeline: Timeline, picture: Picture, evidence: Evidence, path: Path, origin: int) -> Sync:
@@ -138,13 +143,13 @@ def _in_frames(timeline: Timeline, picture: Picture, evidence: Evidence, path: P
     return Sync(Alignment(tuple(starts), offsets, path.drift), 0, jumps)
 
 
-def _from_moving(picture: Picture, held: np.ndarray, motion: np.ndarray, origin: int, surplus: int) -> Sync | None:
+def _from_moving(pair: _Pair, held: np.ndarray, motion: np.ndarray) -> Sync | None:
     """With no control that turns the camera, one offset can still be had from keys that move it with momentum."""
-    fps = picture.fps
+    fps, origin = pair.fps, pair.origin
     if not held.size:
         return None
     measured = whiten(np.arcsinh(motion / NOISE), 0.6)
-    surplus = int(np.clip(surplus, -30 * fps, 30 * fps))
+    surplus = int(np.clip(pair.surplus, -30 * fps, 30 * fps))
     low, high = min(surplus, 0) - round(REACH * fps), max(surplus, 0) + round(REACH * fps)
     length, curves = round(10 * fps), []
     for seconds in (0.05, 0.15, 0.3):
@@ -157,6 +162,8 @@ def _from_moving(picture: Picture, held: np.ndarray, motion: np.ndarray, origin:
     curve = np.max(curves, axis=0)
     offsets = np.arange(low, high + 1)
     best = int(offsets[curve.argmax()])
-    if curve.max() - curve[np.abs(offsets - best) > 0.5 * fps].max() < 0.14:
-        return None
-    return Sync(Alignment(offsets=(float(best),)), blur=max(round(0.2 * fps / np.sqrt(len(chunks))), 2))
+    blur = max(round(0.2 * fps / np.sqrt(len(chunks))), 2)
+    lead = curve.max() - curve[np.abs(offsets - best) > 0.5 * fps].max()
+    # Chance leads by more in a short clip, and has many more wrong offsets to choose from than right ones.
+    needed = (0.11 if abs(origin + best - pair.expected) <= blur else 0.2) * max(np.sqrt(2 * length / len(held)), 1)
+    return Sync(Alignment(offsets=(float(best),)), blur) if lead > needed else None

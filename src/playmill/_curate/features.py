@@ -4,8 +4,8 @@ import numpy as np
 
 from playmill._audit.consistency import judge_frames
 from playmill._audit.picture import NOISE
+from playmill._audit.play import Play
 from playmill._audit.series import smooth
-from playmill._audit.spans import Play
 from playmill._episode.controls import is_additive
 
 FEATURES = {

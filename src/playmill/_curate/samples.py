@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from playmill._audit.episode import load_timeline
+from playmill._audit.play import load_timeline
 from playmill._audit.result import Case
 from playmill._curate.table import LABELS
 from playmill._curate.windows import source_frames

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from playmill._audit.consistency import VERDICTS, verdict_codes
-from playmill._audit.episode import as_played, load_timeline
 from playmill._audit.picture import read_picture
+from playmill._audit.play import as_played, load_timeline
 from playmill._audit.result import Case
 from playmill._curate.features import FEATURES, window_features
 from playmill._curate.windows import Cutting, Span, Windows, applied_repair, cut_windows
@@ -96,7 +96,7 @@ def _measure_windows(cutting: Cutting, case: Case) -> tuple[Windows, dict[str, n
     timeline, _ = load_timeline(case.recording, motion)
     windows = cut_windows(case, timeline, cutting)
     repair = applied_repair(case, cutting)
-    play = as_played(timeline, read_picture(motion), repair, case.lag, learn=bool(case.result.effects))
+    play = as_played(timeline, read_picture(motion), repair, case.lag, case.sync)
     position = None
     if {"pos_x", "pos_y"} <= set(state := timeline.log.state):
         position = timeline.inputs(repair).state[:, [state.index("pos_x"), state.index("pos_y")]]

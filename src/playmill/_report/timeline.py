@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from playmill._audit.episode import as_played, load_timeline
 from playmill._audit.findings import Finding
 from playmill._audit.picture import read_picture
+from playmill._audit.play import as_played, load_timeline
 from playmill._audit.result import Case
 from playmill._audit.series import smooth
 from playmill._episode.timeline import Repair
@@ -45,7 +45,7 @@ def draw(case: Case) -> Drawing:
         return Drawing(thumbnails=thumbnails)
     timeline, _ = load_timeline(case.recording, motion)
     picture = read_picture(motion)
-    play = as_played(timeline, picture, case.repair, case.lag, learn=bool(case.result.effects))
+    play = as_played(timeline, picture, case.repair, case.lag, case.sync)
     logged, pan, gains = timeline.inputs(Repair()).actions, picture.look[:, 0], play.response.look[:, 0].copy()
     if not gains.any() and "mouse_dx" in play.controls:
         # With no gain to go by, give the two curves the same height.

@@ -1,0 +1,59 @@
+"""A picture beside the inputs that belong to it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from playmill._audit.picture import Picture
+from playmill._audit.response import Response, learn_response
+from playmill._audit.result import Synced
+from playmill._episode.recording import Recording
+from playmill._episode.timeline import Repair, Timeline
+from playmill._formats.logs import read_log
+from playmill._motion.record import Motion
+
+
+@dataclass(frozen=True)
+class Play:
+    picture: Picture
+    controls: list[str]
+    actions: np.ndarray
+    covered: np.ndarray
+    response: Response
+
+    @cached_property
+    def look(self) -> np.ndarray:
+        """(frames, 2): the pan that the inputs should cause."""
+        return self.actions @ self.response.look
+
+    @cached_property
+    def aiming(self) -> np.ndarray:
+        """How far the inputs should turn the camera in each step, in radians."""
+        return np.abs(self.look).sum(1) * 30 / self.picture.fps
+
+    @cached_property
+    def pushing(self) -> np.ndarray:
+        """Whether the player asks to move; opposite keys cancel."""
+        return (self.actions @ np.sign(self.response.travel)).round(1).any(1)
+
+    def frames(self, seconds: float) -> int:
+        return max(round(seconds * self.picture.fps), 1)
+
+    def lasting(self, start: int, end: int) -> str:
+        return f"{(end - start) / self.picture.fps:.1f} s"
+
+
+def load_timeline(recording: Recording, motion: Motion) -> tuple[Timeline, list[str]]:
+    assert recording.log is not None
+    index = motion.index
+    log, remarks = read_log(recording.log, recording.meta, index.frames, float(index.times[-1]))
+    return Timeline(log, index.times, float(index.fps)), remarks
+
+
+def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, sync: Synced) -> Play:
+    """The repaired inputs, each beside the step that it causes, which is `lag` frames later in a game that lags."""
+    alignment = replace(repair.alignment, offsets=tuple(offset + lag for offset in repair.alignment.offsets))
+    inputs, controls = timeline.inputs(Repair(alignment, repair.inverted)), timeline.log.controls
+    response = learn_response(inputs.actions, controls, picture, picture.valid & inputs.covered & (sync != "unknown"), sync == "exact")
+    return Play(picture, controls, inputs.actions, inputs.covered, response)
