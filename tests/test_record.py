@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 import pytest
 
-from playmill._errors import PlaymillError
-from playmill._record import STYLES, record
+from playmill import PlaymillError, record
+from playmill._record.styles import STYLES
 
 pytest.importorskip("vizdoom")
 
@@ -121,7 +121,7 @@ def test_resumes_and_leaves_nothing_else(tmp_path, monkeypatch, capfd):
     written, calls = video.stat().st_mtime_ns, []
     names = record("freedoom", "out", **BRIEF | {"episodes": 2}, progress=lambda *call: calls.append(call))
     assert (names[0], video.stat().st_mtime_ns) == (first, written)
-    assert calls == [("record", 1, 2), ("record", 2, 2)]
+    assert calls == [("Recording", 1, 2), ("Recording", 2, 2)]
 
     whole = contents(tmp_path / "out")
     video.unlink()
@@ -160,7 +160,7 @@ def test_rejects_bad_settings_before_any_work(tmp_path, settings, message):
 
 
 def test_without_vizdoom_the_package_imports_and_names_the_extra(tmp_path):
-    script = "import sys; sys.modules['vizdoom'] = None; from playmill._record import record; record('freedoom', 'out')"
+    script = "import sys; sys.modules['vizdoom'] = None; from playmill import record; record('freedoom', 'out')"
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert 'PlaymillError: Recording needs ViZDoom. Run `pip install ".[record]"`' in result.stderr
 
@@ -168,7 +168,7 @@ def test_without_vizdoom_the_package_imports_and_names_the_extra(tmp_path):
 @linux_only
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_leaves_no_engine_and_no_partial_file(tmp_path, workers):
-    script = f"from playmill._record import record; record('freedoom', 'out', seconds=600, workers={workers})"
+    script = f"from playmill import record; record('freedoom', 'out', seconds=600, workers={workers})"
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     command = [sys.executable, "-c", script]
     with subprocess.Popen(command, cwd=tmp_path, env=environment, start_new_session=True) as process:

@@ -49,13 +49,21 @@ def best_path(evidence: Evidence, track: Track, expected: int, surplus: int, cad
 
 def _with_known_jump(evidence: Evidence, path: Path, before: int, after: int) -> Path:
     """When the lengths differ by just this much, a jump of that size needs far less evidence."""
-    steps = np.arange(evidence.steps)
-    early, late = np.cumsum(evidence.at(steps, before)), np.cumsum(evidence.at(steps, after)[::-1])[::-1]
-    when = int(np.argmax(early[:-1] + late[1:]))
-    total = float(early[when] + late[when + 1])
-    if min(early[when], late[when + 1], total - path.score) > 0.6 * JUMP:
-        return Path([0, when + 1], [before, after], 0.0, total - 0.6 * JUMP)
+    early, late = _either_side(evidence, np.arange(evidence.steps), 0.0, before, after)
+    when = int(np.argmax(early + late))
+    total = float(early[when] + late[when])
+    if min(early[when], late[when], total - path.score) > 0.6 * JUMP:
+        return Path([0, when], [before, after], 0.0, total - 0.6 * JUMP)
     return path
+
+
+def _either_side(
+    evidence: Evidence, steps: np.ndarray, drift: float, before: float, after: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For a jump at each step, the evidence before it and after. A jump forward passes over steps that have no row."""
+    early, late = (evidence.at(steps, _line(steps, drift, lag)) for lag in (before, after))
+    passed = max(round(after - before), 0)
+    return np.cumsum(early) - early, np.append(np.cumsum(late[::-1])[::-1], np.zeros(passed))[passed:]
 
 
 def _lines(track: Track) -> list[Path]:
@@ -170,10 +178,9 @@ def _middle_of_best(scores: np.ndarray) -> int:
 
 
 def jump_span(evidence: Evidence, path: Path, stretch: int) -> tuple[int, int]:
-    """The first and last step at which the jump into this stretch could lie."""
+    """The first and last step that the jump into this stretch could touch."""
     end = path.starts[stretch + 1] if stretch + 1 < len(path.starts) else evidence.steps
-    steps = np.arange(path.starts[stretch - 1], end)
-    before, after = (evidence.at(steps, _line(steps, path.drift, lag)) for lag in path.lags[stretch - 1 : stretch + 1])
-    gain = np.append(0, np.cumsum(before - after))[:-1]
-    likely = steps[gain > gain.max() - 5]
-    return int(likely[0]), int(likely[-1])
+    steps, (before, after) = np.arange(path.starts[stretch - 1], end), path.lags[stretch - 1 : stretch + 1]
+    total = np.add(*_either_side(evidence, steps, path.drift, before, after))
+    likely = steps[total > total.max() - 5]
+    return int(likely[0]), int(likely[-1]) + max(round(after - before), 0)

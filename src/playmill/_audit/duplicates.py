@@ -9,12 +9,11 @@ import numpy as np
 
 from playmill._audit.findings import Finding
 from playmill._audit.result import Case
-from playmill._audit.series import runs
+from playmill._audit.series import runs, smooth
 from playmill._motion.record import COLUMNS, ROWS, Motion
 
 _APART = 6  # frames between the two thumbnails of one mark
 _CROWD = 32  # each mark is compared with this many of its equals, so that a common loading screen stays cheap
-_LEAST_SECONDS = 1.5
 
 
 def marks(motion: Motion) -> np.ndarray:
@@ -82,14 +81,30 @@ def _candidates(by_rank: dict[int, np.ndarray | None]) -> Iterator[tuple[int, in
 
 
 def _same_frames(copy: np.ndarray, original: np.ndarray, shift: int, fps: float) -> Iterator[tuple[int, int]]:
-    """Spans of `copy` that equal `original`, `shift` frames on, and that move: two players can stand at one spawn."""
+    """Spans of `copy` that equal `original`, `shift` frames on.
+
+    Steps are compared, as an encoder's errors last for many frames and so cancel in them.
+    """
     first, last = max(-shift, 0), min(len(copy), len(original) - shift)
-    ours, theirs = copy[first:last].astype(np.int16), original[first + shift : last + shift].astype(np.int16)
-    apart = np.abs(ours - theirs).mean(1)
-    motion = np.abs(np.diff(ours, axis=0, prepend=ours[:1])).mean(1)
-    for start, end in runs(apart < 2, bridge=3, least=_LEAST_SECONDS * fps):
-        moving = motion[start:end] > 0.4
-        if moving.sum() > 0.7 * fps and np.median((apart / (motion + 1e-6))[start:end][moving]) < 0.7:
+    sums = np.zeros((3, last - first))
+    for start in range(first, last, 4096):
+        end = min(start + 4096, last)
+        ours, theirs = (
+            x[max(start - 1, first) + by : end + by].astype(np.float32) for x, by in ((copy, 0), (original, shift))
+        )
+        a, b = np.diff(ours, axis=0), np.diff(theirs, axis=0)
+        own = sums[:, end - first - len(a) : end - first]
+        own[:] = (a * b).mean(1), (a * a + b * b).mean(1) / 2, np.abs(ours - theirs)[1:].mean(1)
+    # Each step has one vote, however large, and a still one abstains.
+    agreed, moving = sums[0] / (sums[1] + 1), sums[1] / (sums[1] + 1)
+    alike = (smooth(agreed, fps / 2) > 0.65 * smooth(moving, fps / 2) - 0.15) & (sums[2] < 20)
+    for start, end in runs(alike, bridge=round(fps / 2)):
+        # Two players can walk off from one spawn alike, but not for long. Clips that overlap agree to their ends.
+        least = 1 if end - start > 0.9 * (last - first) else 5
+        if (
+            agreed[start:end].sum() > max(0.5 * least * fps, 0.6 * moving[start:end].sum())
+            and end - start > least * fps
+        ):
             yield first + start, first + end
 
 

@@ -12,7 +12,7 @@ from playmill._audit.picture import NOISE, read_picture
 from playmill._audit.play import Play, as_played, load_timeline
 from playmill._audit.response import Response
 from playmill._audit.result import Case, EpisodeAudit, Synced
-from playmill._audit.series import runs
+from playmill._audit.series import mask_of, runs
 from playmill._audit.spans import find_spans
 from playmill._audit.sync import Sync, find_sync
 from playmill._audit.timing import drift_rate, repaired, timing_findings
@@ -120,9 +120,10 @@ def _damage(motion: Motion) -> Iterator[Finding]:
             f"The file breaks off after {count(good, 'frame')}; its header promises {index.promised_frames:,}.",
             "Copy it again if you can. `curate` keeps the frames before the break.",
         )
-    for start, end in broken:
-        # Frames up to the next keyframe are built on the lost ones, and B-frames just before may be too.
-        end = int(np.append(index.keyframes, index.frames)[np.searchsorted(index.keyframes, end)])
+    # Frames up to the next keyframe are built on the lost ones, and so may be the B-frames just before.
+    keyframes = np.append(index.keyframes, index.frames)
+    tainted = [(start - 4, int(keyframes[np.searchsorted(keyframes, end)])) for start, end in broken]
+    for start, end in runs(mask_of(tainted, index.frames)):
         message = f"The video is damaged at frame {start}, and does not decode rightly until frame {end}."
         yield Finding("unreadable", start, end, message, f"Copy it again if you can. {LEFT_OUT}")
 
@@ -132,7 +133,7 @@ def _unrelated(play: Play) -> bool:
     axes = [place for place, name in enumerate(play.controls) if name == "mouse_dx" or name.startswith("pad_")]
     swings = [play.actions[:, place] for place in axes if play.actions[:, place].min() < 0]
     turning = np.abs(play.picture.look[:, 0]) > 3 * NOISE
-    least = play.frames(1)
+    least = play.frames(1.3)
     swings = [
         sharpen(NOISE * axis / np.median(np.abs(axis[axis != 0])))
         for axis in swings

@@ -55,5 +55,7 @@ def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, sy
     """The repaired inputs, each beside the step that it causes, which is `lag` frames later in a game that lags."""
     alignment = replace(repair.alignment, offsets=tuple(offset + lag for offset in repair.alignment.offsets))
     inputs, controls = timeline.inputs(Repair(alignment, repair.inverted)), timeline.log.controls
-    response = learn_response(inputs.actions, controls, picture, picture.valid & inputs.covered & (sync != "unknown"), sync == "exact")
+    response = learn_response(
+        inputs.actions, controls, picture, picture.valid & inputs.covered & (sync != "unknown"), sync == "exact"
+    )
     return Play(picture, controls, inputs.actions, inputs.covered, response)

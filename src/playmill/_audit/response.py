@@ -21,18 +21,20 @@ class Response:
 
     @property
     def looks(self) -> np.ndarray:
-        return self.look.any(1)
+        return np.count_nonzero(self.look, axis=1) > 0
 
     @property
     def moves(self) -> np.ndarray:
-        return self.travel.any(1)
+        return np.count_nonzero(self.travel, axis=1) > 0
 
     def predict(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The look and the travel that these actions should cause, each (frames, 2)."""
         return actions @ self.look, with_momentum(actions @ self.travel, self.momentum)
 
 
-def learn_response(actions: np.ndarray, controls: list[str], picture: Picture, usable: np.ndarray, looking: bool) -> Response:
+def learn_response(
+    actions: np.ndarray, controls: list[str], picture: Picture, usable: np.ndarray, looking: bool
+) -> Response:
     """Without `looking`, it is known already that no control turns the camera at once."""
     look, travel = np.zeros((2, len(controls), 2), np.float32)
     busy = busiest(actions)

@@ -26,7 +26,8 @@ def _frozen(play: Play, free: np.ndarray) -> Iterator[Finding]:
     picture, moment = play.picture, play.frames(0.35)
     # The encoder sharpens a repeated frame now and then, which changes pixels but moves nothing.
     between = np.append(False, picture.still[:-1]) & np.append(picture.still[1:], False)
-    same = picture.still | ((picture.shift < 0.001 + 0.002 * between) & (picture.change < 0.012) & (picture.jump < 0.2))
+    same = picture.still | ((picture.shift < 0.001) & (picture.change < 0.012) & (picture.jump < 0.1))
+    same |= between & (picture.shift < 0.004) & (picture.jump < 0.35)
     for start, end in runs(same, least=max(play.frames(0.18), picture.cadence + 2)):
         if picture.still[start:end].mean() < 0.7 or not start or not free[start:end].any():
             continue
@@ -34,10 +35,10 @@ def _frozen(play: Play, free: np.ndarray) -> Iterator[Finding]:
         turns = play.aiming[start:end]
         asked_to_turn = turns.sum() > 3 * NOISE and np.count_nonzero(turns) > 1
         moving = np.median(picture.shift[max(start - 3, 0) : start]) > 0.002
-        leaps = end < picture.frames - 1 and (picture.jump[end] > 0.3 or picture.shift[end] > 0.02)
+        leaps = end < picture.frames - 1 and (picture.jump[end] > 0.3 or picture.shift[end] > 0.02 + play.aiming[end])
         runs_on = moving and leaps and play.pushing[start:end].mean() > 0.4
         # A pause resumes where it stopped, whatever the mouse did meanwhile.
-        paused = end < picture.frames - 1 and picture.jump[end] < 0.1 and picture.shift[end] < 0.004
+        paused = end < picture.frames - 1 and picture.jump[end : end + 2].max() < 0.1 and picture.shift[end] < 0.004
         paused = paused and np.abs(play.look[start:end].sum(0)).sum() * 30 / picture.fps > 10 * NOISE
         new_screen = any(start - 2 <= cut <= start for cut in picture.cuts) or (
             not moving and np.any((picture.change[before] > 0.04) & (picture.jump[before] > 0.4))
@@ -115,19 +116,19 @@ def _turns_by_hand(play: Play, start: int, end: int) -> bool:
     steady = np.minimum(np.abs(pan[1:]), np.abs(pan[:-1])) * (pan[1:] * pan[:-1] > 0)
     fast = steady > 3 * NOISE
     strokes = len(runs(fast, bridge=play.frames(0.06)))
-    if strokes < 2 or fast.sum() < play.frames(0.14) or fast.mean() < 0.04:
-        return False
+    swings = strokes >= 2 and fast.sum() >= play.frames(0.14) and fast.mean() >= 0.04
     if not picture.first_person:
-        return not play.pushing[span].any()
-    walks = np.mean(np.abs(smooth(picture.forward[span], play.frames(0.25))) > 0.5 * NOISE) > 0.35
-    if not walks and (strokes < 4 or fast.mean() < 0.12):
-        return False  # the player may be dead
+        return bool(swings and not play.pushing[span].any())
     # Over two frames or more, so that a weapon's shaking cancels.
     apart = 2 * play.frames(0.03)
     clear = picture.valid[span] & (picture.jump[span] < 0.25)
     jerks = (np.abs(pan[apart:] - pan[:-apart]) > 1.8 * NOISE)[clear[apart:] & clear[:-apart]]
-    slow, quick = np.percentile(steady[fast], [35, 90])
-    return bool(jerks.sum() >= play.frames(0.25) and jerks.mean() > 0.12 and quick > 1.3 * slow)
+    if jerks.sum() < play.frames(0.25) or jerks.mean() < 0.12:
+        return False
+    varied = swings and np.percentile(steady[fast], 90) > 1.3 * np.percentile(steady[fast], 35)
+    if np.mean(np.abs(smooth(picture.forward[span], play.frames(0.25))) > 0.5 * NOISE) > 0.35:
+        return bool(varied or (jerks.sum() >= play.frames(0.5) and jerks.mean() > 0.2))
+    return bool(varied and strokes >= 4 and fast.mean() > 0.12)  # a player who does not walk may be dead
 
 
 def _named(play: Play, columns: np.ndarray) -> str:
@@ -152,12 +153,16 @@ def _other_log(play: Play, free: np.ndarray) -> Iterator[Finding]:
     """Both the camera and the log turn, for long, and never together."""
     picture = play.picture
     agreement = support(sharpen(picture.look[:, 0]), sharpen(play.look[:, 0])) * (free & picture.valid)
-    for start, end in runs(smooth(agreement, play.frames(3)) < 0.01, least=play.frames(3)):
-        # It reaches from the last turn that matched to the next one.
-        total = np.append(0, np.cumsum(agreement[start:end] - 1e-3))
-        first = int(total[: total.argmin() + 1].argmax())
-        start, end = start + first, start + int(total.argmin())
-        if end - start > play.frames(3) and total.min() - total[first] < -15 and _turns_by_hand(play, start, end):
+    aimed = play.aiming > 0
+    # The stretch reaches as far as turns match less than half as well as they do elsewhere.
+    usual = np.percentile(agreement[aimed], 70) if aimed.any() else 0
+    total = np.append(0, np.cumsum(agreement - 0.4 * usual * aimed - 1e-3))
+    length = play.frames(3)
+    for start, end in runs(smooth(np.diff(total), length) < 0, least=length):
+        first, last = max(start - length // 2, 0), min(end + length // 2, picture.frames)
+        end = first + int(total[first : last + 1].argmin())
+        start = first + int(total[first : end + 1].argmax())
+        if end - start > length and agreement[start:end].sum() < -12 and _turns_by_hand(play, start, end):
             yield Finding(
                 "log_mismatch",
                 start,

@@ -136,7 +136,8 @@ def _in_frames(timeline: Timeline, picture: Picture, evidence: Evidence, path: P
             first = last - 1
         breaks = picture.jump[first:last]
         likeliest = first + int(breaks.argmax()) + 1
-        clear = breaks.max() > np.sort(np.append(0, breaks))[-2] + 0.15
+        lost_frames = path.lags[stretch] < path.lags[stretch - 1]  # lost rows leave no mark in the picture
+        clear = lost_frames and breaks.max() > np.sort(np.append(0, breaks))[-2] + 0.15
         starts.append(max(likeliest, starts[-1]))
         jumps.append((likeliest - 1, likeliest + 1) if clear else (first, last + 1))
     offsets = tuple(float(lag - origin) for lag in path.lags)

@@ -98,10 +98,8 @@ def _with_jumps(holes: list[Finding], sync: Sync, picture: Picture, drifting: bo
             message = f"The video lost {count(lost, 'frame')} here, so that from here on the log trails the picture."
             findings.append(Finding("dropped_frames", start, end, message, repair))
         else:
-            # The frames whose rows were lost lie on one side of the jump or the other.
-            span = max(start - lost * (end - start > 2), 0), min(end + lost, picture.frames)
             message = f"The log lost {count(lost, 'row')} here, so that from here on the picture trails the log."
-            findings.append(Finding("missing_input", *span, message, repair))
+            findings.append(Finding("missing_input", start, end, message, repair))
     return findings
 
 
@@ -150,7 +148,7 @@ def _with_lengths(
         others = [f for f in findings if f is not shifted]
         message = f"{counts}: the {'log' if surplus > 0 else 'video'} started late. {shifted.message}"
         kind = "length_mismatch" if abs(surplus) > 0.15 * frames else shifted.kind
-        return [*others, replace(shifted, kind=kind, message=message)]  # type: ignore[arg-type]
+        return [*others, replace(shifted, kind=kind, message=message)]
     bare = max(runs(~covered), key=lambda span: span[1] - span[0], default=None)
     if surplus > 0 and bare:
         message = (

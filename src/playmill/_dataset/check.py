@@ -48,8 +48,8 @@ def _problems(out: Path, manifest: dict[str, Any], progress: Progress) -> Iterat
     if intact:
         for split in SPLITS:
             found = sum(len(own) for (_, side), own in spans.items() if side == split)
-            if found != manifest["splits"][split]["samples"]:
-                yield f"The {split} split has {found} samples, and the manifest says {manifest['splits'][split]['samples']}."
+            if found != (listed := manifest["splits"][split]["samples"]):
+                yield f"The {split} split has {found} samples, and the manifest says {listed}."
         yield from _accounts(manifest["episodes"], spans)
     yield from _leaks(manifest["episodes"], spans)
 

@@ -26,7 +26,7 @@ def fit_camera(flow: Flow) -> np.ndarray:
     uncertainty along that direction, which keeps a near wall on one side from being read as a turn, and discounts
     cells that move on their own.
     """
-    x, y = rotate(X + flow.u / FOCAL, Y + flow.v / FOCAL + flow.seed[:, 1:], -flow.seed[:, :1], np.float32(0))
+    x, y = rotate(X + flow.u / FOCAL, Y + flow.v / FOCAL + flow.seed[:, 1:], -flow.seed[:, :1], 0.0)
     u, v = (x - X) * FOCAL, (y - Y) * FOCAL
     xx, xy, yy = flow.xx, flow.xy, flow.yy
     for remaining in (2, 1, 0):

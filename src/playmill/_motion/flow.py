@@ -86,7 +86,7 @@ def measure_flow(frames: np.ndarray, mask: np.ndarray) -> Flow:
     fine -= cv2.resize(surround, (WIDTH, len(log)))
     half -= surround
     # Without this a few lamps and bright edges would outvote the rest of the scene.
-    half /= np.sqrt(_COARSE.spread(_COARSE.pool(half * half)).clip(0) + 0.02**2)
+    half = half / np.sqrt(_COARSE.spread(_COARSE.pool(half * half)).clip(0) + 0.02**2)
 
     seed = _global_search(half, half_mask)
     x, y = rotate(X, Y, seed[:, :1], seed[:, 1:])

@@ -24,11 +24,11 @@ def shrink(luma: np.ndarray, out: np.ndarray) -> None:
     """
     small = cv2.resize(luma, (2 * WIDTH, 2 * HEIGHT), interpolation=cv2.INTER_LINEAR)
     if small.dtype != np.uint8:
-        small = (small >> 2).astype(np.uint8)
+        small = (small // 4).astype(np.uint8)
     cv2.resize(small, (WIDTH, HEIGHT), out, interpolation=cv2.INTER_AREA)
 
 
-def rotate(x: np.ndarray, y: np.ndarray, turn: np.ndarray, pitch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def rotate(x: np.ndarray, y: np.ndarray, turn: np.ndarray, pitch: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
     """Where points land when the camera turns right and looks down by (pairs, 1) radians."""
     cos, sin = np.cos(turn), np.sin(turn)
     depth = 1 / np.maximum(x * sin + cos, 0.2)

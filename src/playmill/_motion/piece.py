@@ -58,7 +58,7 @@ def _blocks(path: Path, index: VideoIndex, start: int, end: int) -> Iterator[tup
         small, decoded = np.zeros((last - first + 1, HEIGHT, WIDTH), np.uint8), np.zeros(last - first + 1, bool)
         while frame is not None and number <= last:
             shrink(luma(frame), small[number - first])
-            decoded[number - first] = True
+            decoded[number - first] = not frame.is_corrupt
             if number == last:
                 break  # it is also the next block's first
             number, frame = next(numbered)

@@ -8,8 +8,9 @@ import numpy as np
 
 from playmill._video.index import VideoIndex, open_video
 
-# The loop filter hides block edges that vanish anyway when a frame is shrunk, and costs a quarter of the decoding.
-_ROUGH = {"skip_loop_filter": "all", "flags2": "+fast"}
+# The loop filter costs a quarter of the decoding. Without it, errors of a few grey levels build up between keyframes,
+# but they travel with the picture, so that motion is measured as well as before.
+_ROUGH = {"skip_loop_filter": "all"}
 
 
 def read_frames(

@@ -1,0 +1,27 @@
+# Each target sets up what it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/.record
+	$(BIN)/playmill demo
+
+test: .venv/.dev
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.record: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e ".[record]"
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[all,dev]"
+	touch $@

@@ -1,0 +1,47 @@
+"""The report, in a real browser."""
+
+import shutil
+
+import numpy as np
+import pytest
+from helpers import curate
+from world import game
+
+import playmill
+
+HOSTILE = "<img src=x onerror=document.title='taken'>`{{7*7}}"
+
+
+@pytest.fixture
+def page():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium).new_page()
+
+
+@pytest.mark.parametrize("curated", [False, True])
+def test_the_report(page, tmp_path, curated):
+    source = game(0).offset(5).write(tmp_path / "src" / HOSTILE, {"contributor": HOSTILE})
+    game(1).pictures(np.r_[:200, [200] * 30, 230:450]).write(source / "frozen")
+    game(2).write(source / "sound")
+    game(3).pictures([0] * 450).write(source / "still")
+    (source / "junk.mp4").write_text("junk")
+    result = curate(source, tmp_path / "out", budget=10, test=0.25) if curated else playmill.audit(source, workers=1)
+    playmill.write_report(result, tmp_path / "report.html", workers=1)
+
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto((tmp_path / "report.html").as_uri())
+    assert ([url for url in requests if not url.startswith("data:")], complaints) == ([page.url], [])
+    assert page.inner_text("h1").startswith("3 of 5 recordings (60 s) have faults. In 1, ")
+    assert page.locator("h3").all_inner_texts() == [HOSTILE, "frozen", "junk", "still", "sound"]
+    assert page.locator("section > figure svg.chart").count() == 4
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [224] * 8
+    assert page.locator("svg[aria-label='aim_speed before and after selection']").count() == curated
+    page.click("td a >> text=frozen")
+    assert "frozen_video" in page.inner_text(":target")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
