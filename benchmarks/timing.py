@@ -17,6 +17,7 @@ def run(command: list, cores: int, cache: Path) -> tuple[float, float]:
         list(map(str, command)),
         env=os.environ | {"PLAYMILL_CACHE": str(cache)},
         stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
         preexec_fn=lambda: os.sched_setaffinity(0, allowed),
     )
     _, status, usage = os.wait4(process.pid, 0)

@@ -49,7 +49,8 @@ def is_finished(out: Path, previous: dict[str, Any], plan: Plan, manifest: dict[
 def write_dataset(out: Path, plan: Plan, manifest: dict[str, Any], pool: Pool, progress: Progress) -> dict[str, Any]:
     recipe = plan.recipe
     _clear(out)
-    output = Output(manifest["controls"], parse_size(recipe.size) if recipe.size else None, recipe.fps, recipe.crf)
+    size = parse_size(recipe.size) if recipe.size else None
+    output = Output(manifest["controls"], size, recipe.fps, recipe.crf, recipe.preset)
     total, done = sum(manifest["splits"][split]["samples"] for split in SPLITS), 0
 
     def samples(split: str) -> Iterator[Sample]:

@@ -113,6 +113,7 @@ class Recipe(_Strict):
     size: Annotated[str, _checked_by(parse_size)] | None = None
     fps: Annotated[float, Field(ge=0.1, le=1000)] | None = None
     crf: Annotated[int, Field(ge=0, le=51)] | None = None
+    preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow"] = "ultrafast"
     shard_megabytes: Annotated[float, Field(gt=0)] = 256
     repair: bool = True
     offsets: dict[str, Annotated[int, Field(ge=-1_000_000, le=1_000_000)]] = {}

@@ -25,9 +25,8 @@ from playmill._video.index import VideoIndex
 from playmill._video.read import read_frames
 from playmill._video.write import VideoWriter
 
-_CRF = 21
-# x264's fastest search, with the two cheap tools that it would otherwise give up.
-_PRESET, _TOOLS = "ultrafast", "cabac=1:deblock=1"
+_CRF = 22
+_DEBLOCK = "deblock=1"  # which x264's fastest preset would give up, though it is cheap
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ class Output:
     size: tuple[int, int] | None
     fps: float | None
     crf: int | None
+    preset: str
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _encode(path: Path, index: VideoIndex, picks: list[np.ndarray], output: Outp
     """Decode each frame once and hand it to every clip that holds it."""
     width, height = output.size or (index.width // 2 * 2, index.height // 2 * 2)
     fps = Fraction(output.fps).limit_denominator(1001) if output.fps else index.fps
-    x264 = _TOOLS if output.crf is not None else f"{_TOOLS}:{_cap(path, index, width * height, len(picks[0]), fps)}"
+    x264 = _DEBLOCK if output.crf is not None else f"{_DEBLOCK}:{_cap(path, index, width * height, len(picks[0]), fps)}"
     crf = _CRF if output.crf is None else output.crf
     files, written = [io.BytesIO() for _ in picks], [0] * len(picks)
     writers: dict[int, VideoWriter] = {}
@@ -94,7 +94,9 @@ def _encode(path: Path, index: VideoIndex, picks: list[np.ndarray], output: Outp
         for clip, frames in enumerate(picks):
             while written[clip] < len(frames) and frames[written[clip]] == number:
                 if clip not in writers:
-                    writers[clip] = VideoWriter(files[clip], fps, width, height, crf=crf, preset=_PRESET, x264=x264)
+                    writers[clip] = VideoWriter(
+                        files[clip], fps, width, height, crf=crf, preset=output.preset, x264=x264
+                    )
                 writers[clip].write(frame)
                 written[clip] += 1
                 if written[clip] == len(frames):
@@ -106,9 +108,9 @@ def _encode(path: Path, index: VideoIndex, picks: list[np.ndarray], output: Outp
 
 
 def _cap(path: Path, index: VideoIndex, pixels: int, frames: int, fps: Fraction) -> str:
-    """Hold a clip to about 2.6 times its source's bytes: more would only store the source's own artefacts."""
+    """Hold a clip to about 2.7 times its source's bytes: more would only store the source's own artefacts."""
     bits = max(8 * path.stat().st_size / index.frames, 0.05 * pixels, 1500)
-    rate, burst = 2 * bits * float(fps), max(0.65 * bits * frames, pixels)
+    rate, burst = 2.1 * bits * float(fps), max(0.65 * bits * frames, pixels)
     return f"vbv-maxrate={np.ceil(rate / 1000):.0f}:vbv-bufsize={np.ceil(burst / 1000):.0f}"
 
 

@@ -27,7 +27,7 @@ def measure_piece(path: Path, index: VideoIndex, start: int, end: int) -> Piece:
         np.zeros((end - start, ROWS * COLUMNS), np.uint8),
         np.full((end - start, 2, ROWS, COLUMNS), np.nan, np.float16),
     )
-    with _tuned():
+    with _one_thread():
         for first, small, decoded in _blocks(path, index, start, end):
             part = slice(first - start, first - start + len(small) - 1)
             _measure_block(small, decoded, Piece(piece.rows[part], piece.signature[part], piece.flow[part]))
@@ -36,10 +36,7 @@ def measure_piece(path: Path, index: VideoIndex, start: int, end: int) -> Piece:
 
 
 @contextmanager
-def _tuned() -> Iterator[None]:
-    # Freeing one large block makes glibc keep smaller ones instead of returning them to the system after each batch.
-    # Faulting them in again would double the cost.
-    np.empty(30 << 20, np.uint8)
+def _one_thread() -> Iterator[None]:
     threads = cv2.getNumThreads()
     cv2.setNumThreads(0)
     try:

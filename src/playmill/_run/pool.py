@@ -46,6 +46,9 @@ class Pool:
         from threadpoolctl import threadpool_limits
 
         self._stack.enter_context(threadpool_limits(1))
+        # Freeing one large block makes glibc keep smaller ones, instead of returning them to the system after each
+        # batch of frames. Faulting them in again would double the cost of measuring.
+        bytes(30 << 20)
         if self.workers > 1:
             import multiprocessing
             from concurrent.futures import ProcessPoolExecutor
