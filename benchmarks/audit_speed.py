@@ -2,12 +2,14 @@
 
     python benchmarks/audit_speed.py SRC [--rounds 5]
 
-The commands take turns, and each figure is the median of the rounds' own ratios, so that a noisy machine cancels.
+A shared machine changes speed from second to second. So the two run at the same time on one core, and their CPU times
+are compared. Scaling needs wall-clock time, and is shown beside that of two bare decodes, the most a machine can give.
 """
 
 import argparse
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -26,24 +28,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--one-core", action="store_true", help="leave out the scaling")
     args = parser.parse_args()
     decode = [sys.executable, "-c", DECODE, *args.source.rglob("*.mp4")]
     audit = [*PLAYMILL, "audit", args.source, "--json"]
     pair = ["sh", "-c", '"$@" & "$@"; wait', "sh", *decode]
-    rounds = []
+    ratios: dict[str, list[float]] = {}
     for _ in range(args.rounds):
-        with tempfile.TemporaryDirectory() as work:
-            jobs = [(decode, 1, "none"), (audit, 1, "one"), (audit, 2, "two"), (audit, 1, "one"), (pair, 2, "none")]
-            rounds.append([run(command, cores, Path(work, cache))[0] for command, cores, cache in jobs])
-    bare, one, two, warm, both = np.array(rounds).T
-    print(f"Bare decode: {np.median(bare):.1f} s")
-    for name, ratios in {
-        "Cold audit over bare decode, one core": one / bare,
-        "Two cores' speed over one's": one / two,
-        "The same for two bare decodes side by side, the most that this machine gives": 2 * bare / both,
-        "Warm audit over bare decode": warm / bare,
-    }.items():
-        print(f"{name}: {np.median(ratios):.2f} (from {ratios.min():.2f} to {ratios.max():.2f})")
+        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as threads:
+            work = Path(folder)
+            bare, cold = threads.map(run, [decode, audit], [1, 1], [work, work / "shared"])
+            own = {"Cold audit over bare decode, on one core": cold.cpu_seconds / bare.cpu_seconds}
+            if not args.one_core:
+                one, two = (run(audit, cores, work / str(cores)) for cores in (1, 2))
+                own["Two cores' speed over one's"] = one.seconds / two.seconds
+                own["Cores that it keeps busy"] = two.cpu_seconds / two.seconds
+                own["Two bare decodes' speed over one's"] = (
+                    2 * run(decode, 1, work).seconds / run(pair, 2, work).seconds
+                )
+        for name, ratio in own.items():
+            ratios.setdefault(name, []).append(ratio)
+    for name, values in ratios.items():
+        print(f"{name}: {np.median(values):.2f} (from {min(values):.2f} to {max(values):.2f})")
 
 
 if __name__ == "__main__":

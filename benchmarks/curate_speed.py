@@ -27,7 +27,7 @@ def main() -> None:
         work = Path(folder)
 
         def curate(cache: str, out: str) -> float:
-            return run([*PLAYMILL, "curate", args.source, work / out, *options], args.cores, work / cache)[0]
+            return run([*PLAYMILL, "curate", args.source, work / out, *options], args.cores, work / cache).seconds
 
         cold = np.median([curate(f"cache{i}", f"cold{i}") for i in range(3)])
         warm = np.median([curate("cache0", f"warm{i}") for i in range(3)])
@@ -37,7 +37,7 @@ def main() -> None:
         source = sum(path.stat().st_size for path in args.source.rglob("*.mp4")) / manifest["source_frames"]
         print(f"Bytes a frame: {written / source:.2f} times the source's")
         if args.peer:
-            peer = run([*shlex.split(args.peer), args.source, work / "peer"], args.cores, work / "none")[0]
+            peer = run([*shlex.split(args.peer), args.source, work / "peer"], args.cores, work / "none").seconds
             print(f"Peer: {peer:.1f} s. playmill is {peer / cold:.1f} times as fast cold, {peer / warm:.1f} warm")
 
 

@@ -47,7 +47,7 @@ def main() -> None:
             work = Path(folder)
             join(videos, minutes, work / "source/long.mp4")
             command = [*PLAYMILL, "curate", work / "source", work / "out", "--stride", 32, "--budget", 24, "--test", 0]
-            seconds, megabytes = run(command, 2, work / "cache")
+            seconds, _, megabytes = run(command, 2, work / "cache")
             print(f"{minutes} minutes: {megabytes:.0f} MB, {seconds:.0f} s")
 
 

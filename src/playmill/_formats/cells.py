@@ -21,6 +21,7 @@ _HEADER_WITHIN = 100  # lines
 _CHUNK = 20_000  # rows held as text at once
 _WORDS = {"true": 1, "yes": 1, "down": 1, "pressed": 1, "on": 1, "false": 0, "no": 0, "up": 0, "released": 0, "off": 0}
 _EMPTY = {"", "na", "n/a", "#n/a", "null", "none"}
+_LETTER = re.compile(r"[^\W\d_]")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
@@ -68,7 +69,7 @@ def _delimited(file: TextIO, mapping: dict[str, Mapped]) -> tuple[str, Iterator[
     head = list(islice(lines, _HEADER_WITHIN))
     best, found = 0, None
     for number, line in enumerate(head):
-        for separator in ",;\t| ":
+        for separator in ",;\t| " if _LETTER.search(line) else "":
             names = [_ours(cell.strip("\"' \r\n#"), mapping).name for cell in line.split(separator, MAX_COLUMNS)]
             if "frame" in names or "time" in names:
                 score = 1 + 2 * sum(name in ("control", "value") or names_control(name) for name in set(names))

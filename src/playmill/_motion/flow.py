@@ -120,10 +120,12 @@ def _refine(
     pairs = len(u)
     before, after = stack[: -level.height], stack[level.height :]
     tall_mask = np.tile(mask, (pairs, 1))
-    dx = cv2.Sobel(before, cv2.CV_32F, 1, 0, ksize=1, scale=0.5)
-    dy = cv2.Sobel(before, cv2.CV_32F, 0, 1, ksize=1, scale=0.5)
+    dx, dy = _across_two(before, 1), _across_two(before, level.width)
+    dx[:, 0] = dx[:, -1] = 0
     wx, wy = dx * tall_mask, dy * tall_mask
-    xx, xy, yy = level.pool(wx * dx), level.pool(wx * dy), level.pool(wy * dy)
+    xx, xy, yy = (
+        level.pool(np.multiply(a, b, out=out)) / 4 for a, b, out in ((wx, dx, dx), (wx, dy, dx), (wy, dy, dy))
+    )
     ridge = damping + 0.1 * (xx + yy)
     a, d = xx + ridge, yy + ridge
     step = level.scale / (a * d - xy * xy)
@@ -132,15 +134,26 @@ def _refine(
         to_x = level.spread(level.x + u / level.scale)
         to_y = level.spread(np.clip(level.y + v / level.scale, 0, level.height - 1) + top)
         warped = cv2.remap(after, to_x, to_y, cv2.INTER_LINEAR)
-        difference = before - warped
-        bx, by = level.pool(wx * difference), level.pool(wy * difference)
+        # Arrays that are done with are written over, which spares memory traffic.
+        difference = np.subtract(before, warped, out=to_x)
+        bx, by = (level.pool(np.multiply(w, difference, out=to_y)) / 2 for w in (wx, wy))
         du, dv = (d * bx - xy * by) * step, (a * by - xy * bx) * step
         u, v = u + du, v + dv
     if level is not _FINE:
         return u, v, (xx, xy, yy), ()
-    error = level.pool(difference * difference * tall_mask)
-    energy = level.pool((before * before + warped * warped) * tall_mask)
-    return u, v, (xx, xy, yy), (error, energy)
+    for image, other in ((difference, difference), (warped, before)):
+        image *= other
+        image *= tall_mask
+    error = level.pool(difference)
+    return u, v, (xx, xy, yy), (error, np.maximum(error + 2 * level.pool(warped), 0))
+
+
+def _across_two(image: np.ndarray, step: int) -> np.ndarray:
+    """The difference between each pixel's two neighbours, `step` away in memory: twice the gradient."""
+    flat, out = image.ravel(), np.empty(image.size, np.float32)
+    np.subtract(flat[2 * step :], flat[: -2 * step], out=out[step:-step])
+    out[:step] = out[-step:] = 0
+    return out.reshape(image.shape)
 
 
 class _Search:

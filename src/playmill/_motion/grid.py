@@ -19,13 +19,15 @@ Y = np.repeat((np.arange(ROWS, dtype=np.float32) + 0.5) * CELL - HEIGHT / 2, COL
 def shrink(luma: np.ndarray, out: np.ndarray) -> None:
     """Shrink a brightness plane into `out`, (HEIGHT, WIDTH) uint8.
 
-    Sampling a fixed number of points and then halving costs the same at any resolution; true averaging of a
-    1080p frame would cost more than all the rest.
+    Halving is the only averaging that OpenCV vectorises. On a large frame even that costs too much, so it is first
+    sampled at a fixed number of points.
     """
-    small = cv2.resize(luma, (2 * WIDTH, 2 * HEIGHT), interpolation=cv2.INTER_LINEAR)
-    if small.dtype != np.uint8:
-        small = (small // 4).astype(np.uint8)
-    cv2.resize(small, (WIDTH, HEIGHT), out, interpolation=cv2.INTER_AREA)
+    if luma.shape[1] > 8 * WIDTH:
+        luma = cv2.resize(luma, (2 * WIDTH, 2 * HEIGHT))
+    while luma.shape[1] >= 2 * WIDTH and len(luma) > 1:
+        even = luma[: len(luma) // 2 * 2, : luma.shape[1] // 2 * 2]
+        luma = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    cv2.resize(luma if luma.dtype == np.uint8 else (luma // 4).astype(np.uint8), (WIDTH, HEIGHT), out)
 
 
 def rotate(x: np.ndarray, y: np.ndarray, turn: np.ndarray, pitch: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ _APART = 4  # frames between the two of a sample pair
 
 def scene_mask(frames: np.ndarray) -> np.ndarray:
     """From 1 where the picture moves with the camera to 0 where it does not: (HEIGHT, WIDTH)."""
-    pick = np.arange(0, len(frames) - _APART, max(len(frames) // 64, 2))
+    pick = np.arange(0, len(frames) - _APART, max(len(frames) // 48, 2))
     first = frames[pick].astype(np.int16)
     change = np.abs(frames[pick + _APART] - first)
     # Only pairs in which much of the picture changes: otherwise a still background would count as the overlay.
@@ -26,7 +26,8 @@ def scene_mask(frames: np.ndarray) -> np.ndarray:
 
 def _changing(change: np.ndarray, detail: np.ndarray) -> np.ndarray:
     """A status bar changes far less than its detail would if it moved."""
-    usual_change = np.sort(change, axis=0)[len(change) // 2].astype(np.float32)
+    # A mean of logarithms, like a median, is not swayed by the odd flash.
+    usual_change = np.expm1(np.log1p(change, dtype=np.float32).mean(0))
     ratio = cv2.blur(usual_change, (3, 3)) / (cv2.blur(detail.mean(0), (3, 3)) + 0.5)
     return np.clip(4 * ratio / max(float(np.percentile(ratio, 70)), 1e-3) - 1, 0, 1)
 

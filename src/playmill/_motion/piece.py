@@ -17,7 +17,7 @@ from playmill._video.index import VideoIndex
 from playmill._video.read import luma, read_frames
 
 _BLOCK = 1024  # the most frames that share one mask
-_BATCH = 40  # frame pairs measured at once: enough to hide Python's cost, few enough to stay in the CPU's cache
+_BATCH = 128  # frame pairs measured at once, to hide the cost of Python's calls
 
 
 def measure_piece(path: Path, index: VideoIndex, start: int, end: int) -> Piece:
