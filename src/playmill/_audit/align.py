@@ -27,24 +27,32 @@ def _line(steps: np.ndarray, drift: float, lag: float | np.ndarray) -> np.ndarra
     return np.round(drift * steps + lag).astype(int)
 
 
-def best_path(evidence: Evidence, track: Track, expected: int, surplus: int, cadence: int) -> Path:
-    """`expected` is the lag of a sound recording, which gets the benefit of the doubt."""
-    best = _with_jumps(evidence, track, 0.0, cadence)
+def best_path(evidence: Evidence, track: Track, expected: int, surplus: int, cadence: int, grain: int) -> Path:
+    """`expected` is the lag of a sound recording, which gets the benefit of the doubt.
+
+    An offset of less than `cadence` frames, and a change of less than `grain`, mean nothing in this recording.
+    """
+    best = _with_jumps(evidence, track, 0.0, grain)
     if len(best.lags) == 1:
         sound = float(evidence.at(np.arange(evidence.steps), expected).sum())
         apart = abs(best.lags[0] - expected)
         halfway = apart == 1 and sound > 0.85 * best.score  # a true offset of half a frame
         if sound > best.score - _OFFSET or halfway or apart < cadence:
             best = replace(best, lags=[expected])
-        if abs(surplus) > cadence and best.lags[0] in (expected, expected + surplus):
+        if abs(surplus) > grain and best.lags[0] in (expected, expected + surplus):
             best = _with_known_jump(evidence, best, expected, expected + surplus)
     for line in _lines(track):
         if abs(line.drift) * evidence.steps > 1:
-            path = _with_jumps(evidence, track, _sharpened(evidence, line).drift, cadence)
+            path = _with_jumps(evidence, track, _sharpened(evidence, line).drift, grain)
             path = _sharpened(evidence, _sharpened(evidence, path), reach=0.15)
-            if abs(path.drift) * evidence.steps > 0.5 + cadence and path.score - _DRIFT > best.score:
+            if abs(path.drift) * evidence.steps > 0.5 + grain and path.score - _DRIFT > best.score + _margin(best):
                 best = replace(path, score=path.score - _DRIFT)
     return best
+
+
+def _margin(path: Path) -> float:
+    """A latency that wanders lets some drift gain a little in any long recording. A true drift gains much."""
+    return 0.15 * abs(path.score) if len(path.lags) == 1 and not path.drift else 0.0
 
 
 def _with_known_jump(evidence: Evidence, path: Path, before: int, after: int) -> Path:
@@ -85,20 +93,20 @@ def _lines(track: Track) -> list[Path]:
     return lines
 
 
-def _with_jumps(evidence: Evidence, track: Track, drift: float, cadence: int) -> Path:
+def _with_jumps(evidence: Evidence, track: Track, drift: float, grain: int) -> Path:
     """The best jumps on top of a drift (Viterbi), trying in each cell only the lags that the track has near it."""
     order = np.argsort(track.middles)
     middles = track.middles[order]
     # Under a drift it matters where between two frames the line starts.
-    grain, moves = (0.25, range(-4, 5)) if drift else (1, range(-1, 2))
-    nearby = np.round((track.lags[order] - drift * middles) / grain).astype(int).tolist()
+    part, moves = (0.25, range(-4, 5)) if drift else (1, range(-1, 2))
+    nearby = np.round((track.lags[order] - drift * middles) / part).astype(int).tolist()
     cell = 8 * track.length
     # For each lag in the running: its total, and its stretches as a linked list of (start, lag, earlier).
     states: dict[float, tuple[float, tuple]] = {}
     for first in range(0, evidence.steps, cell):
         steps = np.arange(first, min(first + cell, evidence.steps))
         low, high = np.searchsorted(middles, [first, first + cell]).tolist()
-        tried = {grain * (lag + move) for lag in set(nearby[max(low - 3, 0) : high + 3]) for move in moves}
+        tried = {part * (lag + move) for lag in set(nearby[max(low - 3, 0) : high + 3]) for move in moves}
         lags = sorted(tried.union(sorted(states, key=lambda lag: -states[lag][0])[:3]))
         states = states or {lag: (0.0, (0, lag, None)) for lag in lags}
         gained = np.zeros((len(lags), len(steps) + 1))
@@ -116,10 +124,10 @@ def _with_jumps(evidence: Evidence, track: Track, drift: float, cadence: int) ->
     while link is not None:
         start, lag, link = link
         stretches.append((start, lag))
-    return _pruned(evidence, drift, stretches[::-1], cadence)
+    return _pruned(evidence, drift, stretches[::-1], grain)
 
 
-def _pruned(evidence: Evidence, drift: float, stretches: list[tuple[int, float]], cadence: int) -> Path:
+def _pruned(evidence: Evidence, drift: float, stretches: list[tuple[int, float]], grain: int) -> Path:
     """Undo the jumps that are not borne out.
 
     While the player is dead, any lag at which the log is idle beats the true one, but it earns nothing itself. And a
@@ -130,14 +138,15 @@ def _pruned(evidence: Evidence, drift: float, stretches: list[tuple[int, float]]
         steps = np.arange(start, end)
         return float(evidence.at(steps, _line(steps, drift, lag)).sum())
 
-    def borne_out(start: int, end: int, lag: float, other: float) -> bool:
+    def borne_out(start: int, end: int, lag: float, other: float, returns: bool = False) -> bool:
         own, apart = score(start, end, lag), abs(lag - other)
-        least = max(0.5 * own, 1.5 * JUMP) if apart <= cadence else 0
-        return apart > cadence - 1 and own > 1.5 * JUMP and own - score(start, end, other) > least
+        least = max(0.5 * own, 1.5 * JUMP) if apart <= grain else 0
+        return apart > grain - 1 and own > (4 if returns else 1.5) * JUMP and own - score(start, end, other) > least
 
     kept = stretches[:1]
-    for (start, lag), (end, _) in pairwise([*stretches[1:], (evidence.steps, 0)]):
-        if borne_out(start, end, lag, kept[-1][1]):
+    for (start, lag), (end, following) in pairwise([*stretches[1:], (evidence.steps, np.inf)]):
+        # Losing frames and then just as many rows would be a rare accident.
+        if borne_out(start, end, lag, kept[-1][1], returns=abs(following - kept[-1][1]) < 1):
             if len(kept) == 1 and not borne_out(0, start, kept[0][1], lag):
                 kept, start = [], 0
             kept.append((start, lag))
@@ -182,5 +191,5 @@ def jump_span(evidence: Evidence, path: Path, stretch: int) -> tuple[int, int]:
     end = path.starts[stretch + 1] if stretch + 1 < len(path.starts) else evidence.steps
     steps, (before, after) = np.arange(path.starts[stretch - 1], end), path.lags[stretch - 1 : stretch + 1]
     total = np.add(*_either_side(evidence, steps, path.drift, before, after))
-    likely = steps[total > total.max() - 5]
+    likely = steps[total > total.max() - 8]
     return int(likely[0]), int(likely[-1]) + max(round(after - before), 0)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from playmill._audit.evidence import sharpen
-from playmill._audit.picture import NOISE, Picture
-from playmill._audit.response import Response
+from playmill._audit.picture import NOISE
+from playmill._audit.play import Play
 from playmill._audit.series import smooth
 
 VERDICTS = ("consistent", "inconsistent", "inconclusive")
@@ -33,8 +33,9 @@ def verdict_codes(scores: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(scores), 2, scores < _CONSISTENT)
 
 
-def judge_frames(actions: np.ndarray, picture: Picture, response: Response, usable: np.ndarray) -> Consistency:
-    look, travel = response.predict(actions)
+def judge_frames(play: Play) -> Consistency:
+    picture, response, usable = play.picture, play.response, play.covered & play.picture.valid
+    look, travel = response.predict(play.actions)
     agreed, judged = np.zeros((2, picture.frames))
 
     def judge(expected: np.ndarray, seen: np.ndarray, weight: np.ndarray) -> None:
@@ -48,7 +49,7 @@ def judge_frames(actions: np.ndarray, picture: Picture, response: Response, usab
         judge(
             expected, seen, np.clip(np.maximum(np.abs(look[:, channel]), np.abs(seen) - 5 * NOISE) / (3 * NOISE), 0, 1)
         )
-        expected, seen = sharpen(look[:, channel]), sharpen(seen)
+        expected, seen = sharpen(look[:, channel], play.beat), sharpen(seen, play.beat)
         judge(expected, seen, np.clip(2 * np.abs(expected) - 0.2, 0, 1.5) * (np.abs(look[:, channel]) > 0))
     length = picture.fps / 6
     for expected, seen in zip(travel.T, (picture.look[:, 0] - look[:, 0], picture.forward), strict=True):

@@ -11,7 +11,7 @@ from playmill._audit.findings import LEFT_OUT, Finding, count
 from playmill._audit.picture import NOISE, read_picture
 from playmill._audit.play import Play, as_played, load_timeline
 from playmill._audit.response import Response
-from playmill._audit.result import Case, EpisodeAudit, Synced
+from playmill._audit.result import Case, EpisodeAudit
 from playmill._audit.series import mask_of, runs
 from playmill._audit.spans import find_spans
 from playmill._audit.sync import Sync, find_sync
@@ -59,8 +59,7 @@ def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: li
     lag = round(meta.get("input_lag_frames", meta.get("input_lag_seconds", 0) * picture.fps))
     sync = find_sync(timeline, picture, lag) if offset is None else Sync(Alignment(offsets=(float(offset),)))
     repair = Repair(repaired(sync, lag))
-    synced: Synced = "unknown" if sync is None else "rough" if sync.blur else "exact"
-    play = as_played(timeline, picture, repair, lag, synced)
+    play = as_played(timeline, picture, repair, lag, sync)
     findings = list(_damage(motion))
     truncated = any(finding.kind == "truncated_video" for finding in findings)
     findings += timing_findings(timeline, picture, sync, lag, timeline.inputs(repair).covered, truncated)
@@ -77,7 +76,7 @@ def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: li
 
     window = max(round(2 * picture.fps), 1)
     starts = np.arange(0, frames, window)
-    consistency = judge_frames(play.actions, picture, play.response, play.covered & picture.valid)
+    consistency = judge_frames(play)
     scores = consistency.scores(starts, np.minimum(starts + window, frames))
     measured = None if sync is None else round(sync.alignment.offsets[0])
     result = EpisodeAudit(
@@ -94,7 +93,7 @@ def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: li
         _scores=np.zeros(len(starts)) if suspect and picture.first_person else scores,
         _window=window,
     )
-    return Case(recording, result, motion.digest, replace(repair, inverted=tuple(inverted)), lag, True, synced, suspect)
+    return Case(recording, result, motion.digest, replace(repair, inverted=tuple(inverted)), lag, True, sync, suspect)
 
 
 def mismatch(frames: int) -> Finding:

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from playmill._audit.picture import Picture
+from playmill._audit.picture import NOISE, Picture
 from playmill._audit.response import Response, learn_response
-from playmill._audit.result import Synced
+from playmill._audit.sync import Sync
 from playmill._episode.recording import Recording
 from playmill._episode.timeline import Repair, Timeline
 from playmill._formats.logs import read_log
@@ -21,6 +21,7 @@ class Play:
     actions: np.ndarray
     covered: np.ndarray
     response: Response
+    beat: int
 
     @cached_property
     def look(self) -> np.ndarray:
@@ -37,6 +38,24 @@ class Play:
         """Whether the player asks to move; opposite keys cancel."""
         return (self.actions @ np.sign(self.response.travel)).round(1).any(1)
 
+    @cached_property
+    def stray_pan(self) -> np.ndarray:
+        """The picture's pan, where it goes a way that the log does not turn."""
+        pan = self.picture.look[:, 0]
+        return pan * ((self.picture.jump < 0.45) & (pan * self.look[:, 0] <= 0))
+
+    @cached_property
+    def stray_turn(self) -> np.ndarray:
+        """How much of that is neither strafing nor an error of measurement, which would not last two steps."""
+        now, then = self.stray_pan, np.append(self.stray_pan[1:], 0)
+        strafing = self.response.predict(self.actions)[1][:, 0] * np.sign(now)
+        plain = strafing <= 0.4 * np.abs(self.response.travel[:, 0]).max(initial=0)
+        return np.minimum(np.abs(now), np.abs(then)) * ((now * then > 0) & plain)
+
+    @cached_property
+    def stray_turns(self) -> int:
+        return int(np.sum(self.stray_turn > 3 * NOISE))
+
     def frames(self, seconds: float) -> int:
         return max(round(seconds * self.picture.fps), 1)
 
@@ -51,11 +70,11 @@ def load_timeline(recording: Recording, motion: Motion) -> tuple[Timeline, list[
     return Timeline(log, index.times, float(index.fps)), remarks
 
 
-def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, sync: Synced) -> Play:
+def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, sync: Sync | None) -> Play:
     """The repaired inputs, each beside the step that it causes, which is `lag` frames later in a game that lags."""
     alignment = replace(repair.alignment, offsets=tuple(offset + lag for offset in repair.alignment.offsets))
     inputs, controls = timeline.inputs(Repair(alignment, repair.inverted)), timeline.log.controls
     response = learn_response(
-        inputs.actions, controls, picture, picture.valid & inputs.covered & (sync != "unknown"), sync == "exact"
+        inputs.actions, controls, picture, picture.valid & inputs.covered & bool(sync), not (sync and sync.blur)
     )
-    return Play(picture, controls, inputs.actions, inputs.covered, response)
+    return Play(picture, controls, inputs.actions, inputs.covered, response, sync.beat if sync else 1)

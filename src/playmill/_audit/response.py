@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playmill._audit.picture import NOISE, Picture
-from playmill._audit.series import robust_fit, whiten, with_momentum
+from playmill._audit.series import robust_fit, smooth, whiten, with_momentum
 from playmill._episode.controls import is_additive
 
 MAX_CONTROLS = 48  # the busiest ones that are studied
@@ -39,7 +39,7 @@ def learn_response(
     look, travel = np.zeros((2, len(controls), 2), np.float32)
     busy = busiest(actions)
     lively = usable & ~picture.still & looking
-    look[busy] = look_gains(actions[:, busy], picture.look, lively & np.append(False, lively[:-1]))
+    look[busy] = look_gains(actions[:, busy], picture.look, lively & np.append(False, lively[:-1]), picture.fps)
     held = [column for column in busy if not is_additive(controls[column]) and not look[column].any()]
     if not held or usable.sum() < 16:
         return Response(look, travel, 1.0)
@@ -69,7 +69,9 @@ def busiest(actions: np.ndarray) -> np.ndarray:
     return np.sort(most[changes[most] > 0])
 
 
-def look_gains(actions: np.ndarray, look: np.ndarray, usable: np.ndarray, memory: float = 0.9) -> np.ndarray:
+def look_gains(
+    actions: np.ndarray, look: np.ndarray, usable: np.ndarray, fps: float, memory: float = 0.9
+) -> np.ndarray:
     """(controls, 2): how far one unit of each control pans the picture at once, or 0 where that is not clear."""
     if usable.sum() <= 8 or not actions.size:
         return np.zeros((actions.shape[1], 2))
@@ -78,4 +80,14 @@ def look_gains(actions: np.ndarray, look: np.ndarray, usable: np.ndarray, memory
     power = np.abs(x).sum(0)[:, None] * np.abs(gains)
     gains[(sureness < 6) | (power < 0.15 * power.max(0)) | (power < 0.02 * power.max())] = 0
     # A turn leaks a little into pitch and the reverse, so keep what each control mainly does.
-    return np.where(np.abs(gains) >= 0.3 * np.abs(gains).max(1, keepdims=True), gains, 0)
+    gains[np.abs(gains) < 0.3 * np.abs(gains).max(1, keepdims=True)] = 0
+    # When the game, the capture and the log each keep their own beat, single frames disagree, which shrinks the gains.
+    # Whole strokes do not.
+    for channel in np.flatnonzero(gains.any(0)):
+        expected, seen = (
+            smooth(s, fps / 8) - smooth(s, fps / 2) for s in (actions @ gains[:, channel], look[:, channel])
+        )
+        strong = usable & (np.abs(expected) >= np.percentile(np.abs(expected[usable]), 85)) & (expected != 0)
+        if strong.any() and (ratio := np.median(seen[strong] / expected[strong])) > 1.25:
+            gains[:, channel] *= ratio
+    return gains

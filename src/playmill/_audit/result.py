@@ -1,16 +1,15 @@
 """The result of an audit."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from playmill._audit.consistency import VERDICTS, verdict_codes
 from playmill._audit.findings import Finding
+from playmill._audit.sync import Sync
 from playmill._episode.recording import Recording
 from playmill._episode.timeline import Repair
-
-Synced = Literal["exact", "rough", "unknown"]  # rough: from movement alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,7 @@ class Case:
     repair: Repair = field(default_factory=Repair)
     lag: int = 0  # the game's own, which the repair leaves in
     readable: bool = False  # whether both its video and its log can be read
-    sync: Synced = "unknown"
+    sync: Sync | None = None
     suspect: bool = False  # the camera and an axis both move, unrelated, in what may be a game with a cursor
     copy_of: tuple[str, ...] = ()  # the recordings whose footage it repeats
 

@@ -28,9 +28,13 @@ def smooth(series: np.ndarray, length: float) -> np.ndarray:
     return (total[last] - total[first]) / (last - first)
 
 
+def delayed(series: np.ndarray, frames: int) -> np.ndarray:
+    return series[np.maximum(np.arange(len(series)) - frames, 0)]
+
+
 def whiten(series: np.ndarray, memory: float = 0.9) -> np.ndarray:
     """Remove what the previous frame predicts. Slow motion that no input explains goes; sharp timing stays."""
-    return series - memory * np.concatenate([series[:1], series[:-1]])
+    return series - memory * delayed(series, 1)
 
 
 def with_momentum(columns: np.ndarray, frames: float) -> np.ndarray:

@@ -43,7 +43,9 @@ def _frozen(play: Play, free: np.ndarray) -> Iterator[Finding]:
         new_screen = any(start - 2 <= cut <= start for cut in picture.cuts) or (
             not moving and np.any((picture.change[before] > 0.04) & (picture.jump[before] > 0.4))
         )
-        if (asked_to_turn or runs_on) and not (paused or new_screen or _was_deaf(play, start)):
+        # A moment under a flash that washes the picture out can look still too.
+        plain = leaps or (end - start > play.frames(0.4) and picture.valid[start:end].mean() > 0.5)
+        if (asked_to_turn or runs_on) and plain and not (paused or new_screen or _was_deaf(play, start)):
             yield Finding(
                 "frozen_video",
                 start,
@@ -80,7 +82,7 @@ def _missing_input(play: Play, free: np.ndarray) -> Iterator[Finding]:
         spans = runs(free & ~moving, least=play.frames(1.5))
         found += [(*span, "keys") for span in spans if _travels(play, *span, coasting)]
     if looks.any():
-        spans = runs(free & ~active[:, looks].any(1), least=play.frames(0.9))
+        spans = runs(free & ~active[:, looks].any(1), least=play.frames(2))
         found += [(*span, "look") for span in spans if _turns_by_hand(play, *span)]
     for start, end in runs(mask_of([(start, end) for start, end, _ in found], picture.frames)):
         lost = {kind for first, _, kind in found if start <= first < end}
@@ -112,11 +114,12 @@ def _turns_by_hand(play: Play, start: int, end: int) -> bool:
     killer, does so at one speed.
     """
     picture, span = play.picture, slice(start, end)
-    pan = picture.look[span, 0] * (picture.jump[span] < 0.45) * (picture.look[span, 0] * play.look[span, 0] <= 0)
-    steady = np.minimum(np.abs(pan[1:]), np.abs(pan[:-1])) * (pan[1:] * pan[:-1] > 0)
+    pan, steady = play.stray_pan[span], play.stray_turn[span]
     fast = steady > 3 * NOISE
+    # In narrow corridors the picture strays all the time, so the span must stand out from the rest.
+    elsewhere = (play.stray_turns - fast.sum()) / max(picture.frames - (end - start), play.frames(5))
     strokes = len(runs(fast, bridge=play.frames(0.06)))
-    swings = strokes >= 2 and fast.sum() >= play.frames(0.14) and fast.mean() >= 0.04
+    swings = strokes >= 2 and fast.sum() >= play.frames(0.14) and fast.mean() >= max(0.04, 2 * elsewhere)
     if not picture.first_person:
         return bool(swings and not play.pushing[span].any())
     # Over two frames or more, so that a weapon's shaking cancels.
@@ -127,7 +130,7 @@ def _turns_by_hand(play: Play, start: int, end: int) -> bool:
         return False
     varied = swings and np.percentile(steady[fast], 90) > 1.3 * np.percentile(steady[fast], 35)
     if np.mean(np.abs(smooth(picture.forward[span], play.frames(0.25))) > 0.5 * NOISE) > 0.35:
-        return bool(varied or (jerks.sum() >= play.frames(0.5) and jerks.mean() > 0.2))
+        return bool(varied or (jerks.sum() >= play.frames(0.5) and jerks.mean() > max(0.2, 6 * elsewhere)))
     return bool(varied and strokes >= 4 and fast.mean() > 0.12)  # a player who does not walk may be dead
 
 
@@ -152,7 +155,9 @@ def _no_response(play: Play, free: np.ndarray) -> Iterator[Finding]:
 def _other_log(play: Play, free: np.ndarray) -> Iterator[Finding]:
     """Both the camera and the log turn, for long, and never together."""
     picture = play.picture
-    agreement = support(sharpen(picture.look[:, 0]), sharpen(play.look[:, 0])) * (free & picture.valid)
+    agreement = support(sharpen(picture.look[:, 0], play.beat), sharpen(play.look[:, 0], play.beat)) * (
+        free & picture.valid
+    )
     aimed = play.aiming > 0
     # The stretch reaches as far as turns match less than half as well as they do elsewhere.
     usual = np.percentile(agreement[aimed], 70) if aimed.any() else 0
@@ -162,6 +167,8 @@ def _other_log(play: Play, free: np.ndarray) -> Iterator[Finding]:
         first, last = max(start - length // 2, 0), min(end + length // 2, picture.frames)
         end = first + int(total[first : last + 1].argmin())
         start = first + int(total[first : end + 1].argmax())
+        if runs(~aimed[start:end], least=max(0.4 * (end - start), play.frames(2))):
+            continue  # a log that is silent for so long has lost its inputs
         if end - start > length and agreement[start:end].sum() < -12 and _turns_by_hand(play, start, end):
             yield Finding(
                 "log_mismatch",

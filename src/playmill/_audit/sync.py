@@ -20,6 +20,7 @@ from playmill._episode.timeline import Alignment, Timeline
 class Sync:
     alignment: Alignment
     blur: int = 0  # frames by which it may be out, when only movement told, whose momentum hides the timing
+    beat: int = 1  # frames that must be taken together before log and picture agree
     jumps: list[tuple[int, int]] = field(default_factory=list)  # for each jump, the frames among which it lies
 
 
@@ -38,8 +39,18 @@ def find_sync(timeline: Timeline, picture: Picture, lag: int) -> Sync | None:
         return None
     actions = actions[:, busy]
     motion, valid = _evenly_spaced(timeline.positions, picture)
-    pair = _Pair(actions, motion[:, :2], valid & np.append(False, valid[:-1]), picture.fps, first, first + lag, surplus)
-    if found := _from_looking(pair, picture.cadence):
+    pair = _Pair(
+        actions,
+        motion[:, :2],
+        valid & np.append(False, valid[:-1]),
+        picture.fps,
+        first,
+        first + lag,
+        surplus,
+        picture.cadence,
+        timeline.log.clock == "time",
+    )
+    if found := _from_looking(pair):
         return _in_frames(timeline, picture, *found, first)
     held = [not is_additive(timeline.log.controls[column]) for column in busy]
     return _from_moving(pair, actions[:, held], motion[:, [0, 2]])
@@ -67,12 +78,15 @@ class _Pair:
     origin: int  # the step that row 0 belongs to with no offset
     expected: int  # and with the game's own lag
     surplus: int  # by how many steps the video outlasts the log
+    cadence: int
+    timed: bool  # whether the log keeps its own time, rather than counting the video's frames
 
     def follow(self, scorer: Scorer) -> Track:
         return follow(scorer, len(self.actions), self.fps, self.origin, self.surplus)
 
-    def evidence(self, gains: np.ndarray) -> Evidence:
-        return Evidence(sharpen(self.actions @ gains), sharpen(self.look), self.valid)
+    def evidence(self, gains: np.ndarray, beat: int) -> Evidence:
+        # Frames that are taken together share their evidence.
+        return Evidence(sharpen(self.actions @ gains, beat), sharpen(self.look, beat), self.valid / np.sqrt(beat))
 
     def gains_along(self, track: Track, memory: float = 0.9) -> np.ndarray:
         rows = (track.rows[:, None] + np.arange(track.length)).ravel()
@@ -80,22 +94,37 @@ class _Pair:
         inside = (rows < len(self.actions)) & (steps >= 0) & (steps < len(self.look))
         rows, steps = rows[inside], steps[inside]
         usable = self.valid[steps] & (np.diff(steps, prepend=0) == 1)
-        return look_gains(self.actions[rows], self.look[steps], usable, memory)
+        return look_gains(self.actions[rows], self.look[steps], usable, self.fps, memory)
 
 
-def _from_looking(pair: _Pair, cadence: int) -> tuple[Evidence, Path] | None:
-    """Gains and alignment each need the other, so guess the gains, follow the lag, and learn them again."""
+def _from_looking(pair: _Pair) -> tuple[Evidence, Path, int] | None:
+    """Frame by frame if that fits well. A screen capture often does not, as the game draws on a beat of its own."""
+    crisp = _at_beat(pair, 1)
+    if not pair.timed or (crisp and crisp[2] > 0.3):
+        return crisp and (*crisp[:2], 1)
+    beat = max(round(pair.fps / 20), 2)
+    coarse = _at_beat(pair, beat)
+    if coarse and (not crisp or coarse[2] > 1.3 * crisp[2]):
+        return *coarse[:2], beat
+    return crisp and (*crisp[:2], 1)
+
+
+def _at_beat(pair: _Pair, beat: int) -> tuple[Evidence, Path, float] | None:
+    """Gains and alignment each need the other, so guess the gains, follow the lag, and learn them again.
+
+    Also gives the evidence for each frame that turns.
+    """
     for gains in _first_guesses(pair):
         if not gains.any():
             continue
-        track = pair.follow(pair.evidence(gains).scorer(pair.fps))
+        track = pair.follow(pair.evidence(gains, beat).scorer(pair.fps))
         if not (gains := pair.gains_along(track)).any():
             continue
-        evidence = pair.evidence(gains)
-        path = best_path(evidence, track, pair.expected, pair.surplus, cadence)
+        evidence = pair.evidence(gains, beat)
+        path = best_path(evidence, track, pair.expected, pair.surplus, pair.cadence, max(pair.cadence, beat))
         # Among so many lags, chance alone finds a little evidence somewhere.
         if path.score > (6 if path.lags == [pair.expected] and not path.drift else 16):
-            return evidence, path
+            return evidence, path, path.score / np.count_nonzero((pair.actions @ gains).any(1))
     return None
 
 
@@ -117,7 +146,7 @@ def _first_guesses(pair: _Pair) -> Iterator[np.ndarray]:
 def _any_mix(pair: _Pair) -> Scorer:
     """Lets any mix of controls explain each two seconds, which needs no gains."""
     typical = np.array([np.median(np.abs(column[column != 0])) for column in pair.actions.T])
-    x, y = whiten(np.arcsinh(pair.actions / (2 * typical)), 0.7), sharpen(pair.look, 0.7) * pair.valid[:, None]
+    x, y = whiten(np.arcsinh(pair.actions / (2 * typical)), 0.7), sharpen(pair.look, memory=0.7) * pair.valid[:, None]
     length = max(round(2 * pair.fps), 16)
 
     def scores(starts: np.ndarray, low: int, count: int) -> np.ndarray:
@@ -126,7 +155,7 @@ def _any_mix(pair: _Pair) -> Scorer:
     return Scorer(scores, length, jump=0.7, slip=0.04, locked=0.15)
 
 
-def _in_frames(timeline: Timeline, picture: Picture, evidence: Evidence, path: Path, origin: int) -> Sync:
+def _in_frames(timeline: Timeline, picture: Picture, evidence: Evidence, path: Path, beat: int, origin: int) -> Sync:
     """Turn steps into frames, and pin each jump to the break in the picture, if one stands out."""
     starts, jumps = [0], []
     for stretch in range(1, len(path.starts)):
@@ -137,11 +166,11 @@ def _in_frames(timeline: Timeline, picture: Picture, evidence: Evidence, path: P
         breaks = picture.jump[first:last]
         likeliest = first + int(breaks.argmax()) + 1
         lost_frames = path.lags[stretch] < path.lags[stretch - 1]  # lost rows leave no mark in the picture
-        clear = lost_frames and breaks.max() > np.sort(np.append(0, breaks))[-2] + 0.15
+        clear = lost_frames and breaks.max() > max(np.sort(np.append(0, breaks))[-2] + 0.15, 0.4)
         starts.append(max(likeliest, starts[-1]))
         jumps.append((likeliest - 1, likeliest + 1) if clear else (first, last + 1))
     offsets = tuple(float(lag - origin) for lag in path.lags)
-    return Sync(Alignment(tuple(starts), offsets, path.drift), 0, jumps)
+    return Sync(Alignment(tuple(starts), offsets, path.drift), 0, beat, jumps)
 
 
 def _from_moving(pair: _Pair, held: np.ndarray, motion: np.ndarray) -> Sync | None:

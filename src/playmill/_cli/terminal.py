@@ -22,9 +22,11 @@ if TYPE_CHECKING:
 def say(text: str = "", colour: str | None = None, *, indent: int = 0, err: bool = False) -> None:
     # File names and log cells are the user's text, and must not drive the terminal.
     text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
-    width = min(shutil.get_terminal_size().columns, 120) if (sys.stderr if err else sys.stdout).isatty() else 1 << 30
+    stream = sys.stderr if err else sys.stdout
+    width = min(shutil.get_terminal_size().columns, 120) if stream.isatty() else 1 << 30
     wrapper = textwrap.TextWrapper(width, " " * indent, " " * indent, break_long_words=False, break_on_hyphens=False)
-    typer.secho("\n".join(wrapper.fill(line) for line in text.split("\n")), fg=colour, err=err)
+    text, encoding = "\n".join(map(wrapper.fill, text.split("\n"))), stream.encoding or "utf-8"
+    typer.secho(text.encode(encoding, "backslashreplace").decode(encoding), fg=colour, err=err)
 
 
 def say_json(content: dict[str, Any]) -> None:

@@ -50,7 +50,7 @@ def window_features(
         "input_entropy": _entropy(np.sign(play.actions) * active, starts, ends),
         "idle_share": mean(~active.any(1)),
         "blocked_share": mean(_blocked(play, speed, position)),
-        "consistency": judge_frames(play.actions, picture, response, play.covered & picture.valid).scores(starts, ends),
+        "consistency": judge_frames(play).scores(starts, ends),
         "brightness": mean(brightness),
         "pixel_shift": 30 * mean(picture.shift, picture.valid),
     }

@@ -14,16 +14,14 @@ import numpy as np
 from playmill._episode.controls import names_control
 from playmill._errors import PlaymillError
 from playmill._formats.meta import Mapped, plain_name
+from playmill._formats.numbers import decimal_mark, to_numbers
 
 MAX_COLUMNS = 1024
 MAX_LINE = 1 << 20
 _HEADER_WITHIN = 100  # lines
 _CHUNK = 20_000  # rows held as text at once
-_WORDS = {"true": 1, "yes": 1, "down": 1, "pressed": 1, "on": 1, "false": 0, "no": 0, "up": 0, "released": 0, "off": 0}
-_EMPTY = {"", "na", "n/a", "#n/a", "null", "none"}
 _LETTER = re.compile(r"[^\W\d_]")
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")  # such as #REF!, which is no comment
 
 _Chunk = tuple[Sequence[int], dict[str, Sequence[Any]]]  # line numbers, and cells by the file's own names
 
@@ -42,12 +40,12 @@ def read_cells(path: Path, mapping: dict[str, Mapped]) -> Cells:
     suffix = path.suffix.lower()
     try:
         if suffix == ".parquet":
-            return _collect(_parquet(path), mapping, decimal_comma=False)
+            return _collect(_parquet(path), mapping, mark=".")
         with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             if suffix == ".jsonl":
-                return _collect(_json_lines(file), mapping, decimal_comma=False)
+                return _collect(_json_lines(file), mapping, mark=".")
             separator, chunks = _delimited(file, mapping)
-            return _collect(chunks, mapping, decimal_comma=separator != ",")
+            return _collect(chunks, mapping, mark="." if separator == "," else None)
     except OSError as error:
         raise PlaymillError(f"cannot be opened: {error.strerror or error}. Check the file or its link.") from None
 
@@ -102,8 +100,12 @@ def _rows(reader: Any, above: int) -> Iterator[_Chunk]:
                     {n or f"column_{i + 1}": c for i, (n, c) in enumerate(zip(names[:width], columns, strict=False))},
                 )
                 numbers, rows = [], []
-            if row is None or not "".join(row).strip() or row[0].startswith("#") or row == header:
+            if row is None or not "".join(row).strip() or row == header:
                 continue
+            if row[0].startswith("#") and not _SHEET_ERROR.fullmatch(row[0]):
+                continue
+            if reader.line_num == 2 and row[0] != "" and not re.search(r"\d|#", "".join(row)):
+                continue  # a row of units
             if len(row) != width:
                 if "".join(row[width:]).strip():
                     raise PlaymillError(
@@ -154,12 +156,14 @@ def _parquet(path: Path) -> Iterator[_Chunk]:
         raise PlaymillError(f"is not a complete Parquet file ({error}). Copy or export it again.") from None
 
 
-def _collect(chunks: Iterator[_Chunk], mapping: dict[str, Mapped], decimal_comma: bool) -> Cells:
+def _collect(chunks: Iterator[_Chunk], mapping: dict[str, Mapped], mark: str | None) -> Cells:
+    """`mark` is the decimal mark, or None if the numbers must show it."""
     lines: list[np.ndarray] = []
     parts: dict[str, dict[int, np.ndarray]] = {}
     labels: dict[Any, int] = {}
     text: dict[str, tuple[int, str]] = {}
     for numbers, columns in chunks:
+        mark = mark or decimal_mark(columns.values())
         for theirs, cells in columns.items():
             name, scale, offset = _ours(theirs, mapping)
             if len(lines) in parts.setdefault(name, {}):
@@ -169,7 +173,7 @@ def _collect(chunks: Iterator[_Chunk], mapping: dict[str, Mapped], decimal_comma
             if name == "control":
                 values = np.array([labels.setdefault(str(cell), len(labels)) for cell in cells], float)
             else:
-                values, wrong = _numbers(cells, decimal_comma)
+                values, wrong = to_numbers(cells, mark)
                 if wrong is not None:
                     text.setdefault(name, (numbers[wrong], str(cells[wrong])[:40]))
             parts[name][len(lines)] = values * scale + offset
@@ -179,36 +183,3 @@ def _collect(chunks: Iterator[_Chunk], mapping: dict[str, Mapped], decimal_comma
         have = parts.pop(name)
         joined[name] = np.concatenate([have.get(i, np.full(len(part), np.nan)) for i, part in enumerate(lines)])
     return Cells(np.concatenate(lines or [np.zeros(0, np.int64)]), joined, list(labels), text)
-
-
-def _numbers(cells: Sequence[Any], decimal_comma: bool) -> tuple[np.ndarray, int | None]:
-    """The cells as numbers, and the place of the first that is none."""
-    try:
-        values = np.array(cells, float)
-        if values.ndim == 1 and not np.isinf(values).any():
-            return values, None
-    except (TypeError, ValueError, OverflowError):
-        pass
-    texts = [str(cell) for cell in cells]
-    meanings = {text: _number(text, decimal_comma) for text in set(texts)}
-    wrong = next((place for place, text in enumerate(texts) if meanings[text] is None), None)
-    return np.array([meanings[text] for text in texts], float), wrong
-
-
-def _number(text: str, decimal_comma: bool) -> float | None:
-    text = text.strip().lower().replace("\N{MINUS SIGN}", "-")
-    if text in _EMPTY:
-        return np.nan
-    if text in _WORDS:
-        return _WORDS[text]
-    if clock := _CLOCK.fullmatch(text):
-        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
-    if decimal_comma and "," in text:
-        text = text.replace(".", "").replace(",", ".") if text.rfind(",") > text.rfind(".") else text.replace(",", "")
-    elif _GROUPED.fullmatch(text):
-        text = text.replace(",", "")
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return None if np.isinf(number) else number

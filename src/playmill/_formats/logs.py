@@ -45,17 +45,19 @@ def _table(cells: Cells, meta: Meta, frames: int, remarks: list[str]) -> TableLo
         )
     actions, state = {}, {}
     for name, values in cells.columns.items():
-        if name in ("frame", "time") or name in cells.text:
+        blank = bool(np.isnan(values).all())
+        if name in ("frame", "time"):
             continue
-        if _is_control(name, values, cells.lines, remarks):
+        if name in cells.text:
+            if names_control(name) and not (blank and len(name) == 1):
+                raise _not_a_number(cells, name)
+            fate = "the column is not read" if blank else "such cells are read as empty"
+            remarks.append(f"line {cells.text[name][0]} has text for {name!r}, so {fate}.")
+        if not (blank and name in cells.text) and _is_control(name, values, cells.lines, remarks):
             # A column that never says 0 leaves its cells empty instead.
             actions[name] = (values if np.any(values == 0) else np.nan_to_num(values))[order]
-        elif not np.isnan(values).all():
+        elif not blank:
             state[name] = values[order]
-    for name in [name for name in cells.text if name not in ("frame", "time")]:
-        if names_control(name) and (len(name) > 1 or not np.isnan(cells.columns[name]).all()):
-            raise _not_a_number(cells, name)
-        remarks.append(f"column {name!r} is not read, as line {cells.text[name][0]} holds text.")
     if not actions:
         raise PlaymillError(
             f"has no column that names a control, among {', '.join(list(cells.columns)[:12])}. {_MAP_IT}"
@@ -158,4 +160,6 @@ def _check_clock(log: Log, frames: int, seconds: float) -> None:
 
 def _not_a_number(cells: Cells, name: str) -> PlaymillError:
     line, text = cells.text[name]
-    return PlaymillError(f"line {line} has {text!r} for {name!r}, which is not a number. Mend or remove the line.")
+    return PlaymillError(
+        f"line {line} has {text!r} for {name!r}, which is not a plain number. Mend or remove the line."
+    )

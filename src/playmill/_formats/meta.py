@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ class Mapped(NamedTuple):
 
 def plain_name(name: str) -> str:
     """A name as people type it (' Mouse DX') in our spelling ('mouse_dx')."""
-    return re.sub(r"(?<=\w)[\s-]+(?=\w)", "_", name.strip().lower())
+    return re.sub(r"(?<=\w)[\s-]+(?=\w)", "_", unicodedata.normalize("NFKC", name).strip().lower())
 
 
 def read_meta(path: Path) -> Meta:

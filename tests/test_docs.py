@@ -1,0 +1,52 @@
+"""The manual's examples run."""
+
+import re
+from pathlib import Path
+
+import pytest
+from world import game
+
+import playmill
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    for seed in range(2):
+        game(seed).write(tmp_path / f"recordings/run{seed}")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("page", "made"),
+    [
+        ("README.md", "dataset/manifest.json"),
+        ("docs/audit.md", "audit.html"),
+        ("docs/curate.md", "dataset/manifest.json"),
+        ("docs/record.md", "OUT/freedoom-s0-001.mp4"),
+    ],
+)
+def test_python_examples(folder, page, made):
+    if "record" in page:
+        pytest.importorskip("vizdoom")
+    exec("\n".join(blocks(page, "python")), {})
+    assert (folder / made).exists()
+
+
+def test_loading_examples(folder, capsys):
+    pytest.importorskip("torch")
+    playmill.curate("recordings", "dataset")
+    exec("\n".join(blocks("docs/dataset.md", "python")), {})
+    assert "torch.Size([7, 64, 108, 192, 3])" in capsys.readouterr().out
+
+
+def test_the_example_recipe(folder):
+    (folder / "recipe.yaml").write_text(*blocks("docs/curate.md", "yaml"))
+    playmill.curate("recordings", "dataset", "recipe.yaml")
+    assert playmill.load("dataset")[0]["frames"].shape == (60, 180, 320, 3)
