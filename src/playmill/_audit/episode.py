@@ -195,7 +195,9 @@ def _inverted(play: Play) -> Iterator[str]:
         if name in ("mouse_dx", "mouse_dy"):
             gains = look[place, [int(name == "mouse_dy")]]
         elif name.startswith("pad_") and play.actions[:, place].min() < 0:
-            gains = look[place] if look[place].any() else travel[place] * (1, -1)
+            # A stick that merely goes along with walking can seem to cause a little of it.
+            main = np.abs(travel[place]) >= np.abs(travel).max(0)
+            gains = look[place] if look[place].any() else travel[place] * main * (1, -1)
         else:
             continue
         if gains[np.abs(gains).argmax()] < 0:

@@ -169,7 +169,8 @@ def _other_log(play: Play, free: np.ndarray) -> Iterator[Finding]:
         start = first + int(total[first : end + 1].argmax())
         if runs(~aimed[start:end], least=max(0.4 * (end - start), play.frames(2))):
             continue  # a log that is silent for so long has lost its inputs
-        if end - start > length and agreement[start:end].sum() < -12 and _turns_by_hand(play, start, end):
+        long = end - start > play.frames(4.5)  # sliding along a wall can drown the turns for a few seconds
+        if long and agreement[start:end].sum() < -12 and _turns_by_hand(play, start, end):
             yield Finding(
                 "log_mismatch",
                 start,

@@ -90,33 +90,35 @@ def _rows(reader: Any, above: int) -> Iterator[_Chunk]:
         width = max(place for place, name in enumerate(names) if name) + 1
         if twice := [name for name in set(names) if name and names.count(name) > 1]:
             raise PlaymillError(f"has two columns named {twice[0]!r}. Rename or remove one.")
-        numbers: list[int] = []
-        rows: list[list[str]] = []
-        for row in chain(reader, [None]):
-            if row is None or len(rows) == _CHUNK:
-                columns = zip(*rows, strict=False) if rows else [()] * width
-                yield (
-                    numbers,
-                    {n or f"column_{i + 1}": c for i, (n, c) in enumerate(zip(names[:width], columns, strict=False))},
-                )
-                numbers, rows = [], []
-            if row is None or not "".join(row).strip() or row == header:
-                continue
-            if row[0].startswith("#") and not _SHEET_ERROR.fullmatch(row[0]):
-                continue
-            if reader.line_num == 2 and row[0] != "" and not re.search(r"\d|#", "".join(row)):
-                continue  # a row of units
-            if len(row) != width:
-                if "".join(row[width:]).strip():
-                    raise PlaymillError(
-                        f"line {above + reader.line_num} has {len(row)} cells, and the header has {width}. "
-                        "Mend the line; decimal commas need a semicolon as the separator."
-                    )
-                row += [""] * (width - len(row))
-            numbers.append(above + reader.line_num)
-            rows.append(row)
+        names = [name or f"column_{place + 1}" for place, name in enumerate(names[:width])]
+        yield [], dict.fromkeys(names, ())
+        while rows := list(islice(reader, _CHUNK)):
+            last = above + reader.line_num
+            numbers: Sequence[int] = range(last - len(rows) + 1, last + 1)
+            if any(len(row) != width or not row[0][:1].isdigit() for row in rows):
+                numbered = zip(numbers, rows, strict=True)
+                kept = [(n, _fitted(n, row, width)) for n, row in numbered if _is_data(row, header, n == above + 2)]
+                numbers, rows = [number for number, _ in kept], [row for _, row in kept]
+            yield numbers, {name: [row[place] for row in rows] for place, name in enumerate(names)}
     except csv.Error as error:
         raise PlaymillError(f"line {above + reader.line_num} is not valid CSV ({error}). Mend the line.") from None
+
+
+def _is_data(row: list[str], header: list[str], first: bool) -> bool:
+    """Not an empty row, a comment, the header again, or a row of units below it."""
+    text = "".join(row).strip()
+    if not text or row == header or (row[0].startswith("#") and not _SHEET_ERROR.fullmatch(row[0])):
+        return False
+    return not first or bool(re.search(r"[\d#]", text))
+
+
+def _fitted(number: int, row: list[str], width: int) -> list[str]:
+    if "".join(row[width:]).strip():
+        raise PlaymillError(
+            f"line {number} has {len(row)} cells, and the header has {width}. "
+            "Mend the line; decimal commas need a semicolon as the separator."
+        )
+    return row + [""] * (width - len(row))
 
 
 def _json_lines(file: TextIO) -> Iterator[_Chunk]:
@@ -171,15 +173,17 @@ def _collect(chunks: Iterator[_Chunk], mapping: dict[str, Mapped], mark: str | N
             if len(parts) > MAX_COLUMNS:
                 raise PlaymillError(f"has more than the limit of {MAX_COLUMNS} columns. Remove some.")
             if name == "control":
-                values = np.array([labels.setdefault(str(cell), len(labels)) for cell in cells], float)
+                values = np.array([labels.setdefault(str(cell), len(labels)) for cell in cells], np.float32)
             else:
                 values, wrong = to_numbers(cells, mark)
                 if wrong is not None:
                     text.setdefault(name, (numbers[wrong], str(cells[wrong])[:40]))
             parts[name][len(lines)] = values * scale + offset
-        lines.append(np.array(numbers, np.int64))
+        lines.append(np.array(numbers, np.uint32))
     joined = {}
     for name in list(parts):
         have = parts.pop(name)
-        joined[name] = np.concatenate([have.get(i, np.full(len(part), np.nan)) for i, part in enumerate(lines)])
+        joined[name] = np.concatenate(
+            [have.pop(i) if i in have else np.full(len(part), np.nan) for i, part in enumerate(lines)]
+        )
     return Cells(np.concatenate(lines or [np.zeros(0, np.int64)]), joined, list(labels), text)

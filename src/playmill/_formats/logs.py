@@ -89,11 +89,15 @@ def _clock(cells: Cells, name: str, meta: Meta) -> np.ndarray:
         raise PlaymillError(
             f"line {cells.lines[broken[0]]} has frame {times[broken[0]]:g}. Write whole numbers, with no separator."
         )
-    return times if name == "frame" else times - meta.get("video_start", 0.0)
+    if name == "time":
+        times -= meta.get("video_start", 0.0)  # in place: an hour of mouse events is millions of rows
+    return times
 
 
 def _events(cells: Cells, meta: Meta, remarks: list[str]) -> EventLog:
     times = _clock(cells, "time", meta)
+    if np.isnan(cells.columns["control"]).any():
+        raise PlaymillError("has lines with no `control`. Fill them in or remove them.")
     if "value" in cells.text:
         raise _not_a_number(cells, "value")
     if len(empty := np.flatnonzero(np.isnan(cells.columns["value"]))):
@@ -104,16 +108,17 @@ def _events(cells: Cells, meta: Meta, remarks: list[str]) -> EventLog:
         remarks.append(f"an event has a time, a control and a value, so {', '.join(others)} is not read.")
     mapping = column_map(meta)
     meanings = [mapping.get(plain_name(label), Mapped(plain_name(label))) for label in cells.labels]
-    order = np.argsort(times, kind="stable")
-    labels = cells.columns["control"].astype(np.int16)[order]
+    labels = cells.columns.pop("control").astype(np.int16)
     scales, offsets = (np.array([meaning[part] for meaning in meanings]) for part in (1, 2))
     actions, state = {}, {}
     for name in dict.fromkeys(meaning.name for meaning in meanings):
-        own = np.flatnonzero(np.array([meaning.name == name for meaning in meanings])[labels])
-        rows = order[own]
+        rows = np.flatnonzero(np.array([meaning.name == name for meaning in meanings])[labels]).astype(np.uint32)
+        rows = rows[np.argsort(times[rows], kind="stable")]
         if not name:
             raise PlaymillError(f"line {cells.lines[rows[0]]} names no control. Fill it in or remove the line.")
-        values = cells.columns["value"][rows] * scales[labels[own]] + offsets[labels[own]]
+        values = cells.columns["value"][rows]
+        values *= scales[labels[rows]]
+        values += offsets[labels[rows]]
         if _is_control(name, values, cells.lines[rows], remarks):
             actions[name] = times[rows], values
         else:
