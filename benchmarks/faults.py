@@ -18,7 +18,7 @@ import numpy as np
 
 import playmill
 from playmill._demo.damage import Take
-from playmill._run.pool import map_ordered
+from playmill._run.pool import Pool
 
 FPS, CLIP, MARGIN = 35, 700, 80
 KEYS = ["w", "a", "s", "d"]
@@ -118,9 +118,10 @@ def main() -> None:
         takes += [Take.of(video, start, start + CLIP) for start in starts]
     tasks = [(number, take, takes[(number + len(takes) // 2) % len(takes)]) for number, take in enumerate(takes)]
     tally: dict[str, list] = defaultdict(list)
-    for results in map_ordered(partial(try_clip, args.work / args.half), tasks):
-        for name, *result in results:
-            tally[name].append(result)
+    with Pool() as pool:
+        for results in pool.map(partial(try_clip, args.work / args.half), tasks):
+            for name, *result in results:
+                tally[name].append(result)
 
     print(f"{len(takes)} clips\n\n| Fault | Judged rightly | With no other fault |\n|---|---|---|")
     faults = [result for name, results in tally.items() if name != "clean" for result in results]

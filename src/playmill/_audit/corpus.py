@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from playmill._audit.duplicates import marks, with_duplicates
-from playmill._audit.episode import audit_recording, mismatch
+from playmill._audit.episode import audit_recording
 from playmill._audit.result import Audit, Case
+from playmill._audit.whole import mismatch
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
 from playmill._formats.plain import find_recordings

@@ -6,23 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from playmill._audit.consistency import judge_frames
-from playmill._audit.evidence import sharpen
 from playmill._audit.findings import LEFT_OUT, Finding, count
-from playmill._audit.picture import NOISE, read_picture
+from playmill._audit.picture import read_picture
 from playmill._audit.play import Play, as_played, load_timeline
-from playmill._audit.response import Response
 from playmill._audit.result import Case, EpisodeAudit
 from playmill._audit.series import mask_of, runs
 from playmill._audit.spans import find_spans
 from playmill._audit.sync import Sync, find_sync
 from playmill._audit.timing import drift_rate, repaired, timing_findings
+from playmill._audit.whole import effects, inverted_axes, inverted_axis, is_unrelated, mismatch, why_not
 from playmill._episode.recording import Recording
 from playmill._episode.timeline import Alignment, Repair, Timeline
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
-
-_DIRECTIONS = [("turns left", "turns right"), ("looks up", "looks down"), ("moves left", "moves right")]
-_DIRECTIONS += [("moves back", "moves forward")]
 
 
 def audit_recording(recording: Recording, video: str | PlaymillError | None, offset: int | None = None) -> Case:
@@ -63,15 +59,15 @@ def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: li
     findings = list(_damage(motion))
     truncated = any(finding.kind == "truncated_video" for finding in findings)
     findings += timing_findings(timeline, picture, sync, lag, timeline.inputs(repair).covered, truncated)
-    suspect = sync is None and _unrelated(play)
+    suspect = sync is None and is_unrelated(play)
     if suspect and picture.first_person:
         findings = [mismatch(frames), *(f for f in findings if f.kind not in ("length_mismatch", "log_remark"))]
     else:
         if sync is None or sync.blur:
-            findings.append(Finding("cannot_tell", 0, frames, _why_not(play, sync)))
+            findings.append(Finding("cannot_tell", 0, frames, why_not(play, sync)))
         findings = _one_per_cause(findings, find_spans(play) if sync else [], picture.fps)
-    inverted = [name for name in _inverted(play) if name not in meta.get("inverted", ())]
-    findings += [_inverted_axis(name, frames) for name in inverted]
+    inverted = [name for name in inverted_axes(play) if name not in meta.get("inverted", ())]
+    findings += [inverted_axis(name, frames) for name in inverted]
     findings += _notes(play, findings, remarks)
 
     window = max(round(2 * picture.fps), 1)
@@ -88,23 +84,12 @@ def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: li
         drift=round(drift_rate(sync.alignment, frames), 7) if sync and not sync.blur else None,
         controls=play.controls,
         state=timeline.log.state,
-        effects=_effects(play.controls, play.response),
+        effects=effects(play.controls, play.response),
         provenance=recording.provenance,
         _scores=np.zeros(len(starts)) if suspect and picture.first_person else scores,
         _window=window,
     )
     return Case(recording, result, motion.digest, replace(repair, inverted=tuple(inverted)), lag, True, sync, suspect)
-
-
-def mismatch(frames: int) -> Finding:
-    return Finding(
-        "log_mismatch",
-        0,
-        frames,
-        "The camera turns and so does the log, but at no offset do they agree: the log belongs to other footage, "
-        "or is more than 2 s out of step.",
-        "Pair the video with its own log, or give its `video_start`. `curate` leaves the recording out.",
-    )
 
 
 def _damage(motion: Motion) -> Iterator[Finding]:
@@ -125,41 +110,6 @@ def _damage(motion: Motion) -> Iterator[Finding]:
     for start, end in runs(mask_of(tainted, index.frames)):
         message = f"The video is damaged at frame {start}, and does not decode rightly until frame {end}."
         yield Finding("unreadable", start, end, message, f"Copy it again if you can. {LEFT_OUT}")
-
-
-def _unrelated(play: Play) -> bool:
-    """Whether both an axis and the camera move so much that a right log would have been recognised."""
-    axes = [place for place, name in enumerate(play.controls) if name == "mouse_dx" or name.startswith("pad_")]
-    swings = [play.actions[:, place] for place in axes if play.actions[:, place].min() < 0]
-    turning = np.abs(play.picture.look[:, 0]) > 3 * NOISE
-    least = play.frames(1.3)
-    swings = [
-        sharpen(NOISE * axis / np.median(np.abs(axis[axis != 0])))
-        for axis in swings
-        if np.count_nonzero(np.diff(axis)) > least
-    ]
-    pan = sharpen(play.picture.look[:, 0])
-    # Too weak a likeness to measure an offset by is still no sign of another recording's log.
-    alike = any(abs(axis @ pan) > 3.5 * np.sqrt(axis**2 @ pan**2) for axis in swings)
-    return bool(turning[play.covered].sum() > least and swings and not alike)
-
-
-def _why_not(play: Play, sync: Sync | None) -> str:
-    picture = play.picture
-    if sync is not None:
-        return (
-            "No control turns the camera, so the log is checked against movement alone: its offset is known to within "
-            f"{count(sync.blur, 'frame')}, and drift is not looked for."
-        )
-    if not play.actions.any():
-        reason = "the log holds no input"
-    elif np.sum(picture.valid & (picture.shift > 0.002)) < play.frames(0.5):
-        reason = "the camera hardly moves"
-    elif picture.frames < play.frames(4):
-        reason = "the recording is too short"
-    else:
-        reason = "no control moves the camera, as in a 2D game or one with a cursor"
-    return f"Cannot tell whether the log fits the picture: {reason}."
 
 
 def _one_per_cause(timing: list[Finding], spans: list[Finding], fps: float) -> list[Finding]:
@@ -188,33 +138,6 @@ def _one_per_cause(timing: list[Finding], spans: list[Finding], fps: float) -> l
     ]
 
 
-def _inverted(play: Play) -> Iterator[str]:
-    """Right and down are positive, and a stick pulled down moves back."""
-    look, travel = play.response.look, play.response.travel
-    for place, name in enumerate(play.controls):
-        if name in ("mouse_dx", "mouse_dy"):
-            gains = look[place, [int(name == "mouse_dy")]]
-        elif name.startswith("pad_") and play.actions[:, place].min() < 0:
-            # A stick that merely goes along with walking can seem to cause a little of it.
-            main = np.abs(travel[place]) >= np.abs(travel).max(0)
-            gains = look[place] if look[place].any() else travel[place] * main * (1, -1)
-        else:
-            continue
-        if gains[np.abs(gains).argmax()] < 0:
-            yield name
-
-
-def _inverted_axis(name: str, frames: int) -> Finding:
-    return Finding(
-        "inverted_axis",
-        0,
-        frames,
-        f"The camera moves against {name}: right and down should be positive.",
-        f'`curate` flips its sign. If the player chose inverted controls, declare "inverted": ["{name}"] to keep it.',
-        repairable=True,
-    )
-
-
 def _notes(play: Play, findings: list[Finding], remarks: list[str]) -> Iterator[Finding]:
     picture = play.picture
     breaks = [f for f in findings if f.kind in ("frozen_video", "dropped_frames")]
@@ -227,13 +150,3 @@ def _notes(play: Play, findings: list[Finding], remarks: list[str]) -> Iterator[
         yield Finding("repeated_frames", 0, picture.frames, message)
     for remark in remarks:
         yield Finding("log_remark", 0, picture.frames, remark)
-
-
-def _effects(controls: list[str], response: Response) -> dict[str, str]:
-    """What a positive value of each control mainly does, in words."""
-    gains = np.hstack([response.look, response.travel * ~response.looks[:, None]])
-    return {
-        name: _DIRECTIONS[main][int(row[main] > 0)]
-        for name, row, main in zip(controls, gains, np.abs(gains).argmax(1), strict=True)
-        if row.any()
-    }

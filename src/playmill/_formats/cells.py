@@ -173,7 +173,7 @@ def _collect(chunks: Iterator[_Chunk], mapping: dict[str, Mapped], mark: str | N
             if len(parts) > MAX_COLUMNS:
                 raise PlaymillError(f"has more than the limit of {MAX_COLUMNS} columns. Remove some.")
             if name == "control":
-                values = np.array([labels.setdefault(str(cell), len(labels)) for cell in cells], np.float32)
+                values = np.array([labels.setdefault(str(cell or ""), len(labels)) for cell in cells], np.float32)
             else:
                 values, wrong = to_numbers(cells, mark)
                 if wrong is not None:

@@ -83,11 +83,6 @@ class Pool:
             ) from None
 
 
-def map_ordered(work: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> Iterator[R]:
-    with Pool(workers) as pool:
-        yield from pool.map(work, items)
-
-
 _interrupted = False
 
 
