@@ -3,7 +3,7 @@
     python benchmarks/audit_speed.py SRC [--rounds 5]
 
 A shared machine changes speed from second to second. So the two run at the same time on one core, and their CPU times
-are compared. Scaling needs wall-clock time, and is shown beside that of two bare decodes, the most a machine can give.
+are compared. Scaling needs wall-clock time, and is shown beside that of two separate audits, the machine's own limit.
 """
 
 import argparse
@@ -32,7 +32,6 @@ def main() -> None:
     args = parser.parse_args()
     decode = [sys.executable, "-c", DECODE, *args.source.rglob("*.mp4")]
     audit = [*PLAYMILL, "audit", args.source, "--json"]
-    pair = ["sh", "-c", '"$@" & "$@"; wait', "sh", *decode]
     ratios: dict[str, list[float]] = {}
     for _ in range(args.rounds):
         with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as threads:
@@ -43,9 +42,8 @@ def main() -> None:
                 one, two = (run(audit, cores, work / str(cores)) for cores in (1, 2))
                 own["Two cores' speed over one's"] = one.seconds / two.seconds
                 own["Cores that it keeps busy"] = two.cpu_seconds / two.seconds
-                own["Two bare decodes' speed over one's"] = (
-                    2 * run(decode, 1, work).seconds / run(pair, 2, work).seconds
-                )
+                pair = threads.map(run, [audit, audit], [1, 1], [work / "left", work / "right"], [0, 1])
+                own["Two separate audits' speed over one's"] = sum(one.seconds / cost.seconds for cost in pair)
         for name, ratio in own.items():
             ratios.setdefault(name, []).append(ratio)
     for name, values in ratios.items():

@@ -16,8 +16,8 @@ class Cost(NamedTuple):
     megabytes: float  # the peak of the largest process
 
 
-def run(command: list, cores: int, cache: Path) -> Cost:
-    allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+def run(command: list, cores: int, cache: Path, first_core: int = 0) -> Cost:
+    allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[first_core:][:cores]))
     start = time.perf_counter()
     process = subprocess.Popen(
         ["taskset", "-c", allowed, *map(str, command)],

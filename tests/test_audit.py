@@ -186,6 +186,15 @@ def test_lengths_that_differ_are_never_paired_blindly(tmp_path):
     assert curate(source, tmp_path / "out", window=20, offsets={"a": 40}).manifest["fates"]["train"] == 100
 
 
+def test_frames_lost_where_nothing_turns_leave_the_rest_out(tmp_path):
+    calm = Game(None, inputs(0, 450)).set(["mouse_dx", "mouse_dy", "a", "d"], slice(250, None)).columns
+    played = simulate(0, calm)
+    source = played.pictures(np.r_[:300, 310:450]).write(tmp_path / "src/a")
+    assert 200 < only_fault(source, "length_mismatch")[1].start_frame <= 250
+    curate(source, tmp_path / "out")
+    assert share_in_step(tmp_path / "out", played, "w") == 1
+
+
 def test_one_row_fewer_than_frames_is_no_fault(tmp_path):
     assert audit_one(game().rows(slice(449)).write(tmp_path / "a")).faults == []
 

@@ -186,6 +186,13 @@ def _middle_of_best(scores: np.ndarray) -> int:
     return int(best[len(best) // 2])
 
 
+def last_confirmed(evidence: Evidence, path: Path) -> int:
+    """The step after which nothing more speaks for the path."""
+    steps = np.arange(path.starts[-1], evidence.steps)
+    total = np.cumsum(evidence.at(steps, _line(steps, path.drift, path.lags[-1])))
+    return int(steps[np.argmax(total > total.max() - 2)])
+
+
 def jump_span(evidence: Evidence, path: Path, stretch: int) -> tuple[int, int]:
     """The first and last step that the jump into this stretch could touch."""
     end = path.starts[stretch + 1] if stretch + 1 < len(path.starts) else evidence.steps

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from playmill._audit.align import Path, best_path, jump_span
+from playmill._audit.align import Path, best_path, jump_span, last_confirmed
 from playmill._audit.evidence import Evidence, sharpen
 from playmill._audit.picture import NOISE, Picture
 from playmill._audit.response import busiest, look_gains
@@ -22,6 +22,7 @@ class Sync:
     blur: int = 0  # frames by which it may be out, when only movement told, whose momentum hides the timing
     beat: int = 1  # frames that must be taken together before log and picture agree
     jumps: list[tuple[int, int]] = field(default_factory=list)  # for each jump, the frames among which it lies
+    confirmed: int | None = None  # the last frame whose turning bears the alignment out
 
 
 def find_sync(timeline: Timeline, picture: Picture, lag: int) -> Sync | None:
@@ -170,7 +171,8 @@ def _in_frames(timeline: Timeline, picture: Picture, evidence: Evidence, path: P
         starts.append(max(likeliest, starts[-1]))
         jumps.append((likeliest - 1, likeliest + 1) if clear else (first, last + 1))
     offsets = tuple(float(lag - origin) for lag in path.lags)
-    return Sync(Alignment(tuple(starts), offsets, path.drift), 0, beat, jumps)
+    confirmed = int(np.searchsorted(timeline.positions, last_confirmed(evidence, path)))
+    return Sync(Alignment(tuple(starts), offsets, path.drift), 0, beat, jumps, confirmed)
 
 
 def _from_moving(pair: _Pair, held: np.ndarray, motion: np.ndarray) -> Sync | None:

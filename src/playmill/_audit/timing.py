@@ -150,6 +150,11 @@ def _with_lengths(
         kind = "length_mismatch" if abs(surplus) > 0.15 * frames else shifted.kind
         return [*others, replace(shifted, kind=kind, message=message)]
     bare = max(runs(~covered), key=lambda span: span[1] - span[0], default=None)
+    end = bare[0] if bare and bare[1] == frames else frames
+    if log.clock == "frame" and sync and sync.confirmed is not None and end - sync.confirmed > 3 * timeline.fps:
+        # The loss may lie anywhere after the last turn that matched, and not at the end.
+        message = f"{counts}, and after frame {sync.confirmed:,} the picture does not show which belong together."
+        return [*findings, Finding("length_mismatch", sync.confirmed, frames, message, LEFT_OUT)]
     if surplus > 0 and bare:
         message = (
             f"{counts}: {count(bare[1] - bare[0], 'frame')} at the {'end' if bare[0] else 'start'} have no inputs."
