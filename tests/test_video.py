@@ -71,7 +71,8 @@ def test_a_file_trimmed_between_keyframes_starts_where_a_player_starts(tmp_path)
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi"])
 def test_a_truncated_video_keeps_its_good_part(tmp_path, suffix):
-    source = game().write(tmp_path / "src/a", suffix=suffix, container={"movflags": "faststart"})
+    index_first = {"movflags": "faststart"} if suffix == ".mp4" else None
+    source = game().write(tmp_path / "src/a", suffix=suffix, container=index_first)
     video = source / f"a{suffix}"
     os.truncate(video, int(video.stat().st_size * 0.6))
     episode = audit_one(source)
@@ -157,6 +158,12 @@ def test_colours_survive(tmp_path, colours, size):
         expected = next(container.decode(video=0)).to_ndarray(format="rgb24")[20, 20].astype(int)
     curate(source, tmp_path / "out", size=size)
     assert np.abs(playmill.load(tmp_path / "out")[0]["frames"][0, 20, 20] - expected).max() <= 3
+
+
+def test_tags_that_are_not_utf8(tmp_path):
+    path = write_video(tmp_path / "a.mp4", game().frames[:5])
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert shown(path) == list(range(5))
 
 
 def test_a_playlist_named_like_a_video_is_not_followed(tmp_path):

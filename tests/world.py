@@ -136,10 +136,11 @@ def write_video(path, frames, fps=FPS, codec="libx264", pts=None, options=None, 
     tick = 1 / Fraction(fps) / 100
     with av.open(str(path), "w", options=container or {}) as out:
         stream = out.add_stream(codec, rate=fps, options=quick.get(codec, {}) | (options or {}))
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.thread_count = pix_fmt, 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt, encoder.thread_count = pix_fmt, 1
         if pts is not None:
-            stream.codec_context.time_base = tick
+            encoder.time_base = tick
         for i, picture in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(picture if picture.ndim == 3 else np.dstack([picture] * 3), "rgb24")
             frame.pts, frame.time_base = round(100 * (i if pts is None else pts[i])), tick

@@ -94,8 +94,9 @@ def _by_name(npy: bytes, names: list[str]) -> dict[str, np.ndarray]:
 def _frames(mp4: bytes, count: int) -> np.ndarray:
     with av.open(io.BytesIO(mp4), "r", format="mp4") as container:
         stream = container.streams.video[0]
-        stream.codec_context.thread_count = 1
-        frames, reformatter = np.empty((count, stream.height, stream.width, 3), np.uint8), VideoReformatter()
+        decoder = stream.codec_context
+        decoder.thread_count = 1
+        frames, reformatter = np.empty((count, decoder.height, decoder.width, 3), np.uint8), VideoReformatter()
         for out, frame in zip(frames, container.decode(stream), strict=True):
             out[:] = reformatter.reformat(frame, format="rgb24").to_ndarray()
     return frames

@@ -4,6 +4,7 @@ from array import array
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -12,6 +13,8 @@ from playmill._errors import PlaymillError
 
 MAX_PIXELS = 8192 * 4320
 MAX_SECONDS = 24 * 3600
+# Before version 19, PyAV refuses a video whose tags are not UTF-8 unless told otherwise.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _REORDER_DEPTH = 16  # the most frames that H.264 and HEVC may hold back
 
 
@@ -42,7 +45,7 @@ def open_video(path: Path) -> av.container.InputContainer:
     # The whitelist keeps a playlist that is named like a video from making us open other files.
     options = {"format_whitelist": "mov,matroska,avi"}
     try:
-        return av.open(str(path.absolute()), container_options=options, metadata_errors="replace")
+        return av.open(str(path.absolute()), container_options=options, **_ANY_TAGS)
     except (av.FFmpegError, OSError) as error:
         raise PlaymillError(f"{path.name} cannot be opened as a video: {_why_unreadable(path, error)}") from None
 
@@ -77,12 +80,14 @@ def index_video(path: Path) -> VideoIndex:
         pts = np.sort(stamps)
         fps = _usual_rate(pts, tick, stream.guessed_rate)
         missing = round((_promised_end(container, stream) - last_second) * fps)
+        # An audio codec's own delay can count towards the promised length.
+        slack = 3 + 0.25 * fps * bool(container.streams.audio)
         # AVI stores the order of decoding only.
         by_pts = container.format.name != "avi" and bool(np.all(np.diff(pts) > 0))
     if (pts[-1] - pts[0]) * tick > MAX_SECONDS:
         raise PlaymillError(f"{path.name} lasts longer than the limit of 24 hours. Split it, or mend its timestamps.")
     promised = len(pts)
-    if cut_short or missing > 3:
+    if cut_short or missing > slack:
         promised += max(missing, 1)
         pts = _without_ragged_end(pts, float(1 / (fps * tick)))
     keyframes = np.searchsorted(pts, keys[keys <= pts[-1]]) if by_pts else np.zeros(0, np.int64)
@@ -93,7 +98,7 @@ def _scan(container: av.container.InputContainer, stream: av.VideoStream) -> tup
     """Timestamps of shown frames and of keyframes, the second at which the data ends, and whether it broke off."""
     stamps, keys = array("q"), array("q")
     ends: dict[int, int] = {}
-    first_key, cut_short, ours = None, False, stream.index
+    first_key, cut_short, ours, packets = None, False, stream.index, 0
     try:
         for packet in container.demux():
             stamp = packet.dts if packet.pts is None else packet.pts
@@ -103,7 +108,7 @@ def _scan(container: av.container.InputContainer, stream: av.VideoStream) -> tup
             ends[source] = max(ends.get(source, 0), stamp + (packet.duration or 0))
             if source != ours:
                 continue
-            cut_short = packet.is_corrupt
+            cut_short, packets = packet.is_corrupt, packets + 1
             if first_key is None and packet.is_keyframe:
                 first_key = stamp
             # A trimmed file keeps packets that only later frames need, and ones whose keyframe is gone.
@@ -115,7 +120,9 @@ def _scan(container: av.container.InputContainer, stream: av.VideoStream) -> tup
     except av.FFmpegError:
         cut_short = True
     if container.format.name.startswith("mov"):
-        ends = {ours: ends.get(ours, 0)}
+        # At a variable rate an MP4's length can lie beyond its last frame, so its count of packets overrules that.
+        complete = packets >= stream.frames > 0
+        ends = {ours: (stream.start_time or 0) + (stream.duration or 0) if complete else ends.get(ours, 0)}
     last = max((float(end * (container.streams[i].time_base or 0)) for i, end in ends.items()), default=0.0)
     return np.array(stamps, np.int64), np.array(keys, np.int64), last, cut_short
 
@@ -134,7 +141,7 @@ def _usual_rate(pts: np.ndarray, tick: Fraction, declared: Fraction | None) -> F
     steps = np.diff(pts)
     steps = steps[steps > 0]
     if not len(steps):
-        return declared or Fraction(30)
+        return Fraction(declared or 30)
     # The mean of the ordinary steps, as Matroska rounds each one to a millisecond.
     ordinary = steps[steps < 1.5 * np.median(steps)]
     measured = 1 / (float(ordinary.mean()) * float(tick))

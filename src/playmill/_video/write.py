@@ -28,9 +28,10 @@ class VideoWriter:
         self._container = av.open(target, "w", format="mp4", options={"fflags": "+bitexact"})
         options = {"crf": str(crf), "preset": preset, "x264-params": f"cpu-independent=1:{x264}".strip(":")}
         self._stream = self._container.add_stream("libx264", rate=fps, options=options)
-        self._stream.width, self._stream.height, self._stream.pix_fmt = width, height, "yuv420p"
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
         # x264's output depends on its thread count, and the cores are already busy with other videos.
-        self._stream.codec_context.thread_count = 1
+        encoder.thread_count = 1
         self._tick = 1 / Fraction(fps)
         self._count = 0
         self._reformatter = VideoReformatter()
