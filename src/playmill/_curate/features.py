@@ -14,9 +14,11 @@ FEATURES = {
     "input_entropy": "bits",
     "idle_share": "share of frames",
     "blocked_share": "share of frames",
+    "impacts": "in the window",
     "consistency": "0 to 1",
     "brightness": "0 to 1",
     "pixel_shift": "picture widths a second",
+    "shift_per_action": "picture widths a second",
 }
 PER_CONTROL = ("pixel_shift_", "share_")
 
@@ -44,18 +46,21 @@ def window_features(
     # What is left of the picture's motion once the player's own turning is taken out.
     sideways = picture.look[:, 0] - play.look[:, 0]
     speed = np.hypot(*(smooth(x * picture.valid, play.frames(0.15)) for x in (sideways, picture.forward)))
+    blocked = _blocked(play, speed, position)
     features = {
         "aim_speed": _aim_speed(play, mean(np.hypot(*play.look.T)), mean(active[:, _mouse(play)].any(1))),
         "movement_speed": 30 * mean(speed, picture.valid),
         "input_entropy": _entropy(np.sign(play.actions) * active, starts, ends),
         "idle_share": mean(~active.any(1)),
-        "blocked_share": mean(_blocked(play, speed, position)),
+        "blocked_share": mean(blocked),
+        "impacts": np.round(mean(np.diff(blocked, prepend=0).clip(0)) * (ends - starts)),
         "consistency": judge_frames(play).scores(starts, ends),
         "brightness": mean(brightness),
         "pixel_shift": 30 * mean(picture.shift, picture.valid),
     }
     # At the nominal field of view the picture is two focal lengths wide, and its points lie 0.6 from its centre.
     without_turning = np.hypot(sideways, 0.6 * picture.forward) / 2
+    features["shift_per_action"] = 30 * mean(without_turning, play.pushing & picture.valid)
     for name, used, looks in zip(play.controls, active.T, response.looks, strict=True):
         shift = picture.shift if looks or not response.looks.any() else without_turning
         features[f"pixel_shift_{name}"] = 30 * mean(shift, used & picture.valid)
