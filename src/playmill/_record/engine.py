@@ -8,6 +8,7 @@ from pathlib import Path
 
 import vizdoom
 
+from playmill._record.movement import Movement
 from playmill._record.step import Action, State, View
 
 FPS = 35
@@ -78,7 +79,9 @@ class Engine:
 
 
 @contextlib.contextmanager
-def running(map_name: str, size: tuple[int, int], seed: int, mouse_degrees_per_count: float) -> Iterator[Engine]:
+def running(
+    map_name: str, size: tuple[int, int], seed: int, mouse_degrees_per_count: float, movement: Movement
+) -> Iterator[Engine]:
     """Start the engine, which is a process of its own, and end it with the block."""
     game = vizdoom.DoomGame()
     game.set_doom_game_path(str(wad_path(map_name)))
@@ -96,6 +99,9 @@ def running(map_name: str, size: tuple[int, int], seed: int, mouse_degrees_per_c
     # A picked-up chainsaw would turn the view by itself, and a rocket launcher would kill its owner.
     game.add_game_args("+neverswitchonpickup 1")
     with tempfile.TemporaryDirectory(prefix="playmill-") as scratch, contextlib.closing(game):
+        if movement != Movement():
+            (patch := Path(scratch, "movement.wad")).write_bytes(movement.patch())
+            game.set_doom_scenario_path(str(patch))
         # The engine writes its settings and a folder wherever it was started.
         with contextlib.chdir(scratch):
             game.init()

@@ -1,7 +1,7 @@
 """The title `freedoom`: its maps, and one take of a bot playing one of them."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from playmill._record import engine
 from playmill._record.bot import Bot
 from playmill._record.level import read_level
+from playmill._record.movement import Movement
 from playmill._record.route import Routes
 from playmill._record.step import Action, State
 from playmill._record.styles import Style
@@ -31,6 +32,7 @@ class Take:
     number: int
     frames: int
     size: tuple[int, int]
+    movement: Movement
 
     @property
     def name(self) -> str:
@@ -54,13 +56,14 @@ class Take:
             "height": self.size[1],
             "mouse_degrees_per_count": self.style.mouse_degrees_per_count,
             "horizontal_fov_degrees": engine.field_of_view_degrees(self.size),
-        }
+        } | ({} if self.movement == Movement() else asdict(self.movement))
 
     def play(self) -> Generator[tuple[np.ndarray, Action, State], None, None]:
         """Yield each frame's picture, the action taken after it, and the state that it shows."""
         rng = np.random.default_rng([self.seed, self.number])
         routes = Routes(read_level(engine.wad_path(self.map), self.map), self.style.wall_margin, rng)
-        with engine.running(self.map, self.size, int(rng.integers(2**31)), self.style.mouse_degrees_per_count) as game:
+        gain = self.style.mouse_degrees_per_count
+        with engine.running(self.map, self.size, int(rng.integers(2**31)), gain, self.movement) as game:
             bot = None
             for _ in range(self.frames):
                 view = game.view()

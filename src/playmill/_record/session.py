@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from playmill._errors import PlaymillError
+from playmill._record.movement import Movement
 from playmill._record.styles import STYLES
 from playmill._run.pool import Pool, Progress, no_progress
 
@@ -28,12 +29,15 @@ def record(
     seed: int = 0,
     styles: Sequence[str] | None = None,
     maps: Sequence[str] | None = None,
+    speed: float = 1,
+    friction: float = 1,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[str]:
     """Record bot play into the plain folder `out`, and return the episodes' ids.
 
     Episodes take `styles` and `maps` in turn. One that is already there with the same settings is kept.
+    `speed` and `friction` multiply the game's own.
     `progress` is called with the stage, the episodes done and their total.
     """
     _check_names("title", [title], TITLES)
@@ -43,7 +47,11 @@ def record(
 
     if workers is not None:
         _check_count("workers", workers, 1)
-    takes = _plan(episodes, seconds, size, seed, styles, maps)
+    # The engine caps a body's speed, and in mud it changes the push with the speed.
+    for name, factor, low, high in (("speed", speed, 0.25, 1.75), ("friction", friction, 0.25, 1)):
+        if not low <= factor <= high:
+            raise PlaymillError(f"{name} must be from {low} to {high}, not {factor}.")
+    takes = _plan(episodes, seconds, size, seed, styles, maps, Movement(float(speed), float(friction)))
     folder = Path(out).absolute()
     missing = [take for take in takes if not is_recorded(folder, take.name, take.about())]
     try:
@@ -66,6 +74,7 @@ def _plan(
     seed: int,
     styles: Sequence[str] | None,
     maps: Sequence[str] | None,
+    movement: Movement,
 ) -> list["Take"]:
     from playmill._record.engine import FPS, SIZES
     from playmill._record.freedoom import DEFAULT_MAPS, MAPS, Take
@@ -81,9 +90,9 @@ def _plan(
     first = seed * 7 % len(DEFAULT_MAPS)
     maps = [name.lower() for name in maps] if maps else DEFAULT_MAPS[first:] + DEFAULT_MAPS[:first]
     _check_names("map", maps, MAPS)
-    frames = round(seconds * FPS)
+    frames, size = round(seconds * FPS), (size[0], size[1])
     return [
-        Take(maps[number % len(maps)], STYLES[styles[number % len(styles)]], seed, number, frames, (size[0], size[1]))
+        Take(maps[number % len(maps)], STYLES[styles[number % len(styles)]], seed, number, frames, size, movement)
         for number in range(episodes)
     ]
 
