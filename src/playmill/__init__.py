@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from playmill._audit.findings import Finding
     from playmill._audit.result import Audit, EpisodeAudit
     from playmill._curate.measure import measure
+    from playmill._curate.own_features import Window
     from playmill._curate.pipeline import curate
-    from playmill._curate.result import Curation
+    from playmill._curate.preview import Preview, preview
+    from playmill._curate.result import Curation, GateError
     from playmill._dataset.check import check
     from playmill._dataset.clips import Clips, load
     from playmill._errors import PlaymillError, RecipeError
@@ -25,13 +27,17 @@ __all__ = [
     "Curation",
     "EpisodeAudit",
     "Finding",
+    "GateError",
     "PlaymillError",
+    "Preview",
     "RecipeError",
+    "Window",
     "audit",
     "check",
     "curate",
     "load",
     "measure",
+    "preview",
     "record",
     "write_report",
 ]
@@ -41,8 +47,10 @@ _MODULES = {
     "_audit.findings": ["Finding"],
     "_audit.result": ["Audit", "EpisodeAudit"],
     "_curate.measure": ["measure"],
+    "_curate.own_features": ["Window"],
     "_curate.pipeline": ["curate"],
-    "_curate.result": ["Curation"],
+    "_curate.preview": ["Preview", "preview"],
+    "_curate.result": ["Curation", "GateError"],
     "_dataset.check": ["check"],
     "_dataset.clips": ["Clips", "load"],
     "_errors": ["PlaymillError", "RecipeError"],

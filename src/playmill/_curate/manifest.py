@@ -1,5 +1,6 @@
 """The manifest: what a dataset holds, and what became of every source frame."""
 
+import hashlib
 from collections import Counter
 from dataclasses import asdict
 from itertools import pairwise
@@ -35,6 +36,10 @@ def describe(plan: Plan) -> dict[str, Any]:
         "timing": TIMING,
         "controls": list(dict.fromkeys(name for result in results for name in result.controls)),
         "state": list(dict.fromkeys(name for result in results for name in result.state)),
+        # Of the values and not the code, which would miss a change in whatever the function imports or reads.
+        "feature_sha256": {
+            name: hashlib.sha256(table.features[name].data).hexdigest() for name in plan.recipe.features
+        },
         "splits": {
             split: {
                 "samples": int(np.sum(plan.fates == FATES.index(split))),

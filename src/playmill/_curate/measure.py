@@ -1,13 +1,16 @@
 """`measure`: a row of features for each window."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from playmill._audit.corpus import audit_recordings, open_source
-from playmill._curate.amounts import Amount, parse_length
+from playmill._curate.fit import check_fit
+from playmill._curate.own_features import Window, with_own_features
+from playmill._curate.recipe import Recipe
+from playmill._curate.recipe_file import RecipeSource, load_recipe, title_of
 from playmill._curate.table import WindowTable, build_table
-from playmill._curate.windows import Cutting
-from playmill._errors import PlaymillError
+from playmill._episode.recording import Recording
 from playmill._run.files import atomic
 from playmill._run.pool import Pool, Progress, no_progress
 
@@ -17,30 +20,36 @@ if TYPE_CHECKING:
 
 def measure(
     source: str | Path,
+    recipe: RecipeSource | None = None,
     *,
-    window: int | str = 64,
+    window: int | str | None = None,
     stride: int | str | None = None,
+    features: Mapping[str, str | Callable[[Window], Any]] | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> "pa.Table":
-    """The features of every sound window in `source`, after repair. Lengths are frames, or seconds as in "2s"."""
-    return measure_table(Path(source), window, stride, workers, progress or no_progress).to_arrow()
+    """The features of every sound window in `source`, after repair. Lengths are frames, or seconds as in "2s".
+
+    A `recipe` gives the windows and features that `curate` would choose among. The other arguments override it.
+    """
+    fields = {"window": window, "stride": stride, "features": features}
+    return measure_table(Path(source), recipe, fields, workers, progress or no_progress).to_arrow()
 
 
 def measure_table(
-    source: Path, window: int | str, stride: int | str | None, workers: int | None, progress: Progress
+    source: Path, recipe: RecipeSource | None, fields: Mapping[str, Any], workers: int | None, progress: Progress
 ) -> WindowTable:
-    cutting = Cutting(_length("window", window), _length("stride", window if stride is None else stride))
-    recordings = open_source(source)
+    settings, recordings = load_recipe(recipe, fields), open_source(source)
+    check_fit(title_of(recipe), settings, recordings)
     with Pool(workers) as pool:
-        return build_table(audit_recordings(recordings, pool, progress), cutting, pool, progress)
+        return table_for(settings, recordings, pool, progress)
 
 
-def _length(name: str, text: int | str) -> Amount:
-    try:
-        return parse_length(text)
-    except ValueError as error:
-        raise PlaymillError(f"{name} {error}.") from None
+def table_for(recipe: Recipe, recordings: list[Recording], pool: Pool, progress: Progress) -> WindowTable:
+    """The one measurement that `measure`, `curate` and `preview` share."""
+    cases = audit_recordings(recordings, pool, progress, recipe.offset_of)
+    table = build_table(cases, recipe.cutting, pool, progress)
+    return with_own_features(table, recipe.features, recipe.cutting, pool, progress)
 
 
 def write_table(table: "pa.Table", path: Path) -> None:

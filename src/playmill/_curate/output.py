@@ -92,7 +92,9 @@ def _batches(plan: Plan, split: str) -> Iterator[Batch]:
         ):
             case = table.cases[table.episode[rows[0]]]
             spans = [(int(table.starts[r]), int(table.ends[r])) for r in rows]
-            features = [{name: _plain(table.features[name][r]) for name in FEATURES} for r in rows]
+            features = [
+                {name: _plain(table.features[name][r]) for name in (*FEATURES, *plan.recipe.features)} for r in rows
+            ]
             yield Batch(case, applied_repair(case, plan.recipe.cutting), int(table.frames[rows[0]]), spans, features)
             rows = []
         if row is not None:
@@ -100,7 +102,8 @@ def _batches(plan: Plan, split: str) -> Iterator[Batch]:
 
 
 def _plain(value: np.float32) -> float | None:
-    return None if np.isnan(value) else round(float(value), 3)
+    """To three decimals, or for a small value three digits."""
+    return None if np.isnan(value) else round(float(value), 3) if abs(value) >= 0.1 else float(f"{value:.3g}")
 
 
 def _digest(text: str) -> str:

@@ -1,20 +1,19 @@
 """`curate`: from recordings to shards."""
 
-from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from playmill._audit.corpus import audit_recordings, open_source
+from playmill._audit.corpus import open_source
+from playmill._curate.fit import check_fit
 from playmill._curate.manifest import describe
+from playmill._curate.measure import table_for
 from playmill._curate.output import is_finished, previous_manifest, write_dataset
 from playmill._curate.plan import TEST, Plan, make_plan
-from playmill._curate.recipe import load_recipe
-from playmill._curate.result import Curation
-from playmill._curate.table import build_table
-from playmill._errors import PlaymillError, RecipeError
+from playmill._curate.recipe_file import RecipeSource, load_recipe, title_of
+from playmill._curate.result import Curation, GateError
+from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
 from playmill._run.files import refuse_inside
 from playmill._run.pool import Pool, Progress, no_progress
@@ -23,31 +22,34 @@ from playmill._run.pool import Pool, Progress, no_progress
 def curate(
     source: str | Path,
     out: str | Path,
-    recipe: str | Path | Mapping[str, Any] | None = None,
+    recipe: RecipeSource | None = None,
     *,
     overwrite: bool = False,
+    dry_run: bool = False,
     workers: int | None = None,
     progress: Progress | None = None,
     **fields: Any,
 ) -> Curation:
     """Audit, repair, select and split the recordings in `source`, and write them to `out` as WebDataset shards.
 
-    `recipe` is a YAML file or a mapping. Any of its fields can also be given by name, such as `budget="25%"`, and then
-    takes precedence. A wrong one raises `RecipeError` before any work.
+    `recipe` is a built-in name, a YAML file or a mapping. Any of its fields can also be given by name, such as
+    `budget="25%"`, and then takes precedence. A wrong one raises `RecipeError` before any work, and a failed gate
+    raises `GateError` before any writing. With `dry_run`, `out` is neither read nor written.
     """
     source, out, progress = Path(source), Path(out), progress or no_progress
-    settings = load_recipe(recipe, fields)
-    recordings = open_source(source)
-    for pattern in settings.offsets:
-        if not any(r.id == pattern or fnmatchcase(r.id, pattern) for r in recordings):
-            raise RecipeError(f"offsets: {pattern!r} matches no recording. Ids look like {recordings[0].id!r}.")
+    settings, recordings = load_recipe(recipe, fields), open_source(source)
+    check_fit(title_of(recipe), settings, recordings)
     refuse_inside(source, out, "The output")
-    previous = previous_manifest(out)
+    previous = None if dry_run else previous_manifest(out)
     with Pool(workers) as pool:
-        cases = audit_recordings(recordings, pool, progress, settings.offset_of)
-        plan = make_plan(settings, build_table(cases, settings.cutting, pool, progress))
+        plan = make_plan(settings, table_for(settings, recordings, pool, progress), title_of(recipe))
         manifest = describe(plan)
         _review(plan, manifest, source)
+        planned = Curation(out, manifest, False, plan, _only_planned=True)
+        if not all(gate.passed for gate in plan.gates):
+            raise GateError(planned)
+        if dry_run:
+            return planned
         if previous is not None and is_finished(out, previous, plan, manifest, overwrite):
             return Curation(out, previous, False, plan)
         return Curation(out, write_dataset(out, plan, manifest, pool, progress), True, plan)

@@ -1,23 +1,23 @@
 """Decide what becomes of each window."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from playmill._audit.findings import count
 from playmill._audit.result import Case
-from playmill._curate import select
-from playmill._curate.amounts import parse_budget
-from playmill._curate.recipe import Coverage, Diversity, Rare, Recipe, plain_term
+from playmill._curate.budget import Footage
+from playmill._curate.columns import Columns
+from playmill._curate.fields import plain_term
+from playmill._curate.gates import Gate, Totals, judge
+from playmill._curate.recipe import Recipe
+from playmill._curate.select import select
 from playmill._curate.split import assign_splits
+from playmill._curate.steps import Cap, Coverage
 from playmill._curate.table import WindowTable
-from playmill._curate.where import holds
 from playmill._errors import RecipeError
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 # Where windows with different fates overlap, a frame takes the earlier of these.
 FATES = ("train", "test", "not_selected", "unmeasured", "where", "overlaps_other_split", "consent", "licence")
@@ -32,41 +32,42 @@ class Plan:
     table: WindowTable
     splits: list[str] = field(default_factory=list)  # for each recording
     fates: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int8))  # for each window, an index into FATES
+    training: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # the rows that the recipe chooses among
     warnings: list[str] = field(default_factory=list)
+    unmet: int = 0  # how many of the warnings are of a budget, rate, target or cap that was not met
+    gates: list[Gate] = field(default_factory=list)
 
-    @cached_property
-    def _arrow(self) -> "pa.Table":
-        return self.table.to_arrow()
+    def rows(self, fate: int) -> np.ndarray:
+        return np.flatnonzero(self.fates == fate)
 
-    def condition(self, name: str, expression: str) -> tuple[np.ndarray, np.ndarray]:
-        try:
-            return holds(expression, self._arrow)
-        except ValueError as error:
-            raise RecipeError(f"The recipe does not fit this source. {name}: {error}") from None
-
-    def feature(self, name: str) -> np.ndarray:
-        if name not in self.table.features:
-            known = ", ".join(self.table.features)
-            raise RecipeError(f"The recipe does not fit this source. select: it has no {name}, only {known}.")
-        return self.table.features[name]
+    def seconds(self, rows: np.ndarray) -> float:
+        return round(Footage.of(self.table, rows).seconds(), 3)
 
     def resolve(self, **fields: object) -> None:
         self.recipe = self.recipe.model_copy(update=fields)
 
 
-def make_plan(recipe: Recipe, table: WindowTable) -> Plan:
-    plan = Plan(recipe, table)
+def make_plan(recipe: Recipe, table: WindowTable, title: str = "The recipe") -> Plan:
+    plan, columns = Plan(recipe, table), Columns(table)
     plan.resolve(stride=recipe.window if recipe.stride is None else recipe.stride)
     _split(plan)
-    if recipe.where is not None:
-        true, null = plan.condition("where", recipe.where)
-        _exclude(plan, null, "`where`")
-        plan.fates[(plan.fates == TRAIN) & ~true] = WHERE
-    if recipe.budget is not None:
-        _select(plan)
-    elif recipe.select:
-        plan.warnings.append("`select` has no effect without a `budget`: every sound window is kept.")
+    plan.training = plan.rows(TRAIN)
+    with _blaming(title, "where"):
+        _filter(plan, columns)
+    with _blaming(title, "select"):
+        _select(plan, columns)
+    _limit_test(plan, columns)
+    with _blaming(title, "require"):
+        _judge(plan, columns)
     return plan
+
+
+@contextmanager
+def _blaming(title: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise RecipeError(f"{title} does not fit this source. {name}: {str(error).rstrip('.')}.") from None
 
 
 def _split(plan: Plan) -> None:
@@ -99,58 +100,53 @@ def _barred(case: Case, recipe: Recipe) -> int | None:
     return None
 
 
-def _exclude(plan: Plan, null: np.ndarray, what: str) -> None:
-    if lost := int(np.sum(null := null & (plan.fates == TRAIN))):
-        plan.fates[null] = UNMEASURED
-        plan.warnings.append(f"{what} excludes {count(lost, 'window')} in which it could not be measured.")
-
-
-def _select(plan: Plan) -> None:
-    table, budget = plan.table, parse_budget(plan.recipe.budget)
-    if plan.recipe.select is None:
-        measured = [name for name in _BALANCED if not np.isnan(plan.feature(name)[plan.fates == TRAIN]).any()]
-        plan.resolve(select=[Coverage(coverage=measured)] if measured else [])
-    # A rate holds for the whole selection only if it is shared out first.
-    steps = sorted(plan.recipe.select or [], key=lambda step: not isinstance(step, Rare))
-    for step in steps:
-        for name in _features(step):
-            _exclude(plan, np.isnan(plan.feature(name)), f"Selecting on {name}")
-    pool = np.flatnonzero(plan.fates == TRAIN)
-    if not len(pool):
+def _filter(plan: Plan, columns: Columns) -> None:
+    if plan.recipe.where is None:
         return
-    rng = np.random.default_rng(plan.recipe.seed)
-    strata = [_strata(plan, step, pool, rng) for step in steps]
-    order = select.preference(strata, table.lanes[pool], rng)
-    episode = table.episode[pool]
-    before = np.cumsum([0, *(case.result.frames for case in table.cases)])[episode]
-    starts, ends = before + table.starts[pool], before + table.ends[pool]
-    seconds_per_frame = np.array([1 / (case.result.fps or 1) for case in table.cases])[episode]
-    chosen = select.within_budget(order, budget, starts, ends, seconds_per_frame)
-    plan.fates[pool] = NOT_SELECTED
-    plan.fates[pool[chosen]] = TRAIN
-
-    seconds = float(select.new_frames(starts, ends) @ seconds_per_frame)
-    if budget.value > {"count": len(pool), "seconds": seconds + 1e-6, "share": 1}[budget.unit]:
-        have = f"{count(len(pool), 'window')} ({seconds / 60:.1f} min)"
-        plan.warnings.append(f"The budget of {plan.recipe.budget} cannot be met: there are {have}, and all are kept.")
-    if not len(chosen):
-        plan.warnings.append(f"The budget of {plan.recipe.budget} is less than one window.")
-    for step, (occurs, _) in zip(steps, strata, strict=True):
-        if isinstance(step, Rare) and occurs[chosen].sum() < step.rate * len(chosen) - 1:
-            plan.warnings.append(
-                f"The rate of {step.rate:.0%} for `{step.rare}` cannot be met: {occurs[chosen].mean():.1%} was "
-                f"reached, with {occurs[chosen].sum():,} of the {occurs.sum():,} such windows."
-            )
+    rows = plan.rows(TRAIN)
+    true, null = columns.condition(plan.recipe.where, rows)
+    plan.fates[rows[~true]] = WHERE
+    plan.fates[rows[null]] = UNMEASURED
+    if null.any():
+        plan.warnings.append(f"`where` excludes {count(null.sum(), 'window')} in which it could not be measured.")
 
 
-def _features(step: Coverage | Rare | Diversity) -> list[str]:
-    return step.coverage if isinstance(step, Coverage) else step.diversity if isinstance(step, Diversity) else []
+def _select(plan: Plan, columns: Columns) -> None:
+    recipe, rows = plan.recipe, plan.rows(TRAIN)
+    steps = recipe.select or []
+    if recipe.budget is None and not any(isinstance(step, Cap) for step in steps):
+        if steps:
+            plan.warnings.append("`select` has no effect without a `budget`: every sound window is kept.")
+        return
+    if recipe.select is None:
+        measured = [name for name in _BALANCED if not np.isnan(plan.table.features[name][rows]).any()]
+        steps = [Coverage(coverage=measured)] if measured else []
+        plan.resolve(select=steps)
+    selection = select(columns, rows, plan.training, steps, recipe.budget, recipe.seed)
+    plan.fates[rows] = NOT_SELECTED
+    plan.fates[selection.unmeasured] = UNMEASURED
+    plan.fates[selection.kept] = TRAIN
+    plan.warnings += [*selection.remarks, *selection.unmet]
+    plan.unmet += len(selection.unmet)
 
 
-def _strata(plan: Plan, step: Coverage | Rare | Diversity, pool: np.ndarray, rng: np.random.Generator) -> select.Strata:
-    if isinstance(step, Rare):
-        return select.rare_events(plan.condition("select: rare", step.rare)[0][pool], step.rate)
-    columns = [plan.feature(name)[pool] for name in _features(step)]
-    if isinstance(step, Coverage):
-        return select.quantile_cells(columns, step.bins)
-    return select.clusters(columns, step.clusters, rng)
+def _limit_test(plan: Plan, columns: Columns) -> None:
+    """At random by the split's own seed, so that recipes still share one test set."""
+    if plan.recipe.test_budget is None:
+        return
+    rows = plan.rows(TEST)
+    selection = select(columns, rows, rows, [], plan.recipe.test_budget, plan.recipe.split_seed)
+    plan.fates[rows] = NOT_SELECTED
+    plan.fates[selection.kept] = TEST
+    plan.warnings += [f"Test split: {warning}" for warning in selection.unmet]
+    plan.unmet += len(selection.unmet)
+
+
+def _judge(plan: Plan, columns: Columns) -> None:
+    if not plan.recipe.require:
+        return
+    faults = [len(case.result.faults) for case in plan.table.cases]
+    faulty_share = float(np.mean(np.array(faults) > 0))
+    hours, test_hours = (plan.seconds(plan.rows(split)) / 3600 for split in (TRAIN, TEST))
+    totals = Totals(hours, test_hours, sum(faults), faulty_share, plan.unmet)
+    plan.gates = [judge(text, columns, plan.rows(TRAIN), totals) for text in plan.recipe.require]

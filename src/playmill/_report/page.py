@@ -1,4 +1,4 @@
-"""One HTML file for an audit or a curation. It holds no script and fetches nothing."""
+"""One HTML file for an audit, a curation or a preview. It holds no script and fetches nothing."""
 
 from collections import Counter
 from itertools import groupby
@@ -13,22 +13,33 @@ from playmill._run.files import write_text
 from playmill._run.pool import Pool, Progress, no_progress
 
 if TYPE_CHECKING:
-    from playmill._curate.result import Curation
+    from playmill import Curation, Preview
 
 MAX_DRAWN = 300  # recordings with a timeline; a browser would choke on a whole large corpus
 
 
 def write_report(
-    result: "Audit | Curation", path: str | Path, *, workers: int | None = None, progress: Progress | None = None
+    result: "Audit | Curation | Preview",
+    path: str | Path,
+    *,
+    workers: int | None = None,
+    progress: Progress | None = None,
 ) -> None:
-    """Write a self-contained HTML report on what `audit` or `curate` returned."""
-    audit = result if isinstance(result, Audit) else result.audit
-    cases = sorted(audit._cases, key=lambda case: (not case.result.faults, not words.is_unchecked(case.result)))
-    drawings = []
+    """Write a self-contained HTML report on what `audit`, `curate` or `preview` returned."""
+    progress = progress or no_progress
     with Pool(workers) as pool:
-        for drawing in pool.map(timeline.draw, cases[:MAX_DRAWN]):
-            drawings.append(drawing)
-            (progress or no_progress)("Drawing the report", len(drawings), min(len(cases), MAX_DRAWN))
+        if isinstance(result, Audit):
+            return write_page(Path(path), "audit.html", _audit_content(result, pool, progress))
+        from playmill._report import selection  # which an audit's report should not wait for
+
+        if isinstance(result, selection.Preview):
+            return write_page(Path(path), "preview.html", selection.preview_content(result, pool, progress))
+        content = _audit_content(result.audit, pool, progress)
+        write_page(Path(path), "curation.html", content | selection.curation_content(result, pool, progress))
+
+
+def write_page(path: Path, template: str, content: dict[str, Any]) -> None:
+    """Fill one of the templates, each of which extends base.html."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("playmill._report", "templates"),
         autoescape=True,
@@ -36,26 +47,23 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("page.html").render(
-        audit=audit,
-        episodes=[case.result for case in cases],
-        drawings=drawings,
-        kinds=Counter(kind for episode in audit.faulty for kind in dict.fromkeys(f.kind for f in episode.faults)),
-        curation=None if isinstance(result, Audit) else _curation(result),
-        words=words,
-        verdict_runs=_verdict_runs,
-    )
-    write_text(Path(path), page.encode(errors="backslashreplace").decode())
+    environment.globals["words"] = words
+    page = environment.get_template(template).render(content)
+    write_text(path, page.encode(errors="backslashreplace").decode())
 
 
-def _curation(curation: "Curation") -> dict[str, Any]:
-    from playmill._report.histograms import histograms
-
+def _audit_content(audit: Audit, pool: Pool, progress: Progress) -> dict[str, Any]:
+    cases = sorted(audit._cases, key=lambda case: (not case.result.faults, not words.is_unchecked(case.result)))
+    drawings = []
+    for drawing in pool.map(timeline.draw, cases[:MAX_DRAWN]):
+        drawings.append(drawing)
+        progress("Drawing the report", len(drawings), min(len(cases), MAX_DRAWN))
     return {
-        "result": curation,
-        "recipe": curation._plan.recipe.to_yaml(),
-        "histograms": histograms(curation._plan),
-        "episodes": {episode["id"]: episode for episode in curation.manifest["episodes"]},
+        "audit": audit,
+        "episodes": [case.result for case in cases],
+        "drawings": drawings,
+        "kinds": Counter(kind for episode in audit.faulty for kind in dict.fromkeys(f.kind for f in episode.faults)),
+        "verdict_runs": _verdict_runs,
     }
 
 

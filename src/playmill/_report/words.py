@@ -1,6 +1,7 @@
 """Sentences that the terminal and the report share."""
 
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, Any
 
 from playmill._audit.findings import FAULTS, Finding, count
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
 _FATES = {
     "train": "kept for training",
     "test": "kept for testing",
-    "not_selected": "sound, but beyond the budget",
+    "not_selected": "sound, but not selected",
     "unmeasured": "left out: a feature in the recipe could not be measured",
     "where": "left out by the `where` filter",
     "overlaps_other_split": "left out: the recording overlaps one in the other split",
@@ -66,4 +67,28 @@ def curation_verdict(curation: "Curation") -> str:
         f"{count(split['samples'], f'{name} clip')} ({duration(split['seconds'])})"
         for name, split in zip(("training", "test"), curation.manifest["splits"].values(), strict=True)
     )
-    return f"{curation.path} {'holds' if curation.written else 'already holds'} {train} and {test}."
+    holds = "would hold" if curation._only_planned else "holds" if curation.written else "already holds"
+    return f"{curation.path} {holds} {train} and {test}.{' Nothing was written.' * curation._only_planned}"
+
+
+def preview_verdict(figures: dict[str, Any]) -> str:
+    whole, budget = figures["whole"], "no budget" if figures["budget"] is None else f"a budget of {figures['budget']}"
+    windows = f"{count(whole['windows'], 'training window')} ({duration(whole['seconds'])})"
+    return f"{count(len(figures['recipes']), 'recipe')} on {windows}, with {budget}."
+
+
+def figure(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "null"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def divergence(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}"
+
+
+def overlap(recipe: dict[str, Any], other: str) -> str:
+    """The share of a recipe's windows that another also keeps."""
+    return (
+        f"{recipe['overlap'][other] / recipe['windows']:.0%}" if recipe["windows"] and other != recipe["name"] else ""
+    )

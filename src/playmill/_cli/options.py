@@ -1,0 +1,37 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import playmill
+from playmill._cli.terminal import progress_bars, say
+from playmill._errors import PlaymillError
+from playmill._run.files import refuse_inside
+
+Source = Annotated[Path, typer.Argument(metavar="SRC", help="A folder of videos with their input logs, or one video.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained report.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Processes to use. Default: one for each core.")]
+
+
+def check_target(source: Path, target: Path | None, what: str, suffixes: tuple[str, ...]) -> None:
+    """Before the work, not after it."""
+    if target is not None:
+        if target.suffix.lower() not in suffixes or target.is_dir():
+            raise PlaymillError(f"{what} {target} must be a file that ends in {' or '.join(suffixes)}.")
+        refuse_inside(source, target, what)
+
+
+def check_report(source: Path, report: Path | None) -> None:
+    check_target(source, report, "The report", (".html", ".htm"))
+
+
+def make_report(
+    result: "playmill.Audit | playmill.Curation | playmill.Preview", path: Path | None, workers: int | None
+) -> None:
+    if path is not None:
+        with progress_bars() as progress:
+            playmill.write_report(result, path, workers=workers, progress=progress)
+        say(f"The report is {path}", err=True)

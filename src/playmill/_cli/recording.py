@@ -1,0 +1,64 @@
+"""The commands that play a game."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import playmill
+from playmill._cli import terminal
+from playmill._cli.options import AsJson, Workers, make_report
+from playmill._cli.terminal import progress_bars, say, say_json
+from playmill._errors import PlaymillError
+
+
+def record(
+    title: Annotated[str, typer.Argument(metavar="TITLE", help="The game: freedoom.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The plain folder to write.")],
+    episodes: Annotated[int, typer.Option(metavar="N", help="How many recordings.")] = 4,
+    seconds: Annotated[float, typer.Option(metavar="S", help="The length of each.")] = 60,
+    size: Annotated[str, typer.Option(metavar="WxH", help="Of the picture.")] = "640x360",
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same play.")] = 0,
+    style: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A bot's style; repeat for more.")] = None,
+    maps: Annotated[
+        list[str] | None, typer.Option("--map", metavar="NAME", help="Such as e1m1; repeat for more.")
+    ] = None,
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Record bot play of a real game, with exact inputs and pose."""
+    from playmill._curate.amounts import parse_size
+
+    try:
+        picture = parse_size(size)
+    except ValueError as error:
+        raise PlaymillError(f"--size {error}.") from None
+    with progress_bars() as progress:
+        ids = playmill.record(
+            title, out, episodes=episodes, seconds=seconds, size=picture, seed=seed, styles=style or None,
+            maps=maps or None, workers=workers, progress=progress,
+        )  # fmt: skip
+    say_json({"path": str(out), "episodes": ids}) if as_json else say(f"{out} holds {len(ids)} recordings of bot play.")
+
+
+def demo(
+    out: Annotated[Path, typer.Argument(metavar="[OUT]", help="The folder for everything.")] = Path("playmill-demo"),
+    workers: Workers = None,
+) -> None:
+    """Record Freedoom, damage some recordings, then audit and curate them."""
+    from playmill._demo.corpus import make_corpus
+
+    say("1. Recording bot play of Freedoom.")
+    with progress_bars() as progress:
+        damage = make_corpus(out, workers, progress)
+    say("\n2. Damaging some recordings on purpose:")
+    for episode, how in damage.items():
+        say(f"{episode}: {how}", indent=2)
+    say(f"\n3. playmill audit {out / 'recordings'}")
+    with progress_bars() as progress:
+        terminal.say_audit(playmill.audit(out / "recordings", workers=workers, progress=progress))
+    say(f"\n4. playmill curate {out / 'recordings'} {out / 'dataset'} --budget 50% --report {out / 'report.html'}")
+    with progress_bars() as progress:
+        result = playmill.curate(out / "recordings", out / "dataset", budget="50%", workers=workers, progress=progress)
+    terminal.say_curation(result)
+    make_report(result, out / "report.html", workers)

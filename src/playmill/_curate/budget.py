@@ -1,0 +1,56 @@
+"""How long some windows last, and how many a budget pays for."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from playmill._curate.amounts import Amount
+from playmill._curate.table import WindowTable
+
+
+@dataclass(frozen=True)
+class Footage:
+    """Windows on one count of frames across all recordings. `starts` rise."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    seconds_per_frame: np.ndarray
+
+    @classmethod
+    def of(cls, table: WindowTable, rows: np.ndarray) -> Self:
+        episode = table.episode[rows]
+        before = np.cumsum([0, *(case.result.frames for case in table.cases)])[episode]
+        seconds_per_frame = np.array([1 / (case.result.fps or 1) for case in table.cases])[episode]
+        return cls(before + table.starts[rows], before + table.ends[rows], seconds_per_frame)
+
+    def seconds(self, taken: np.ndarray | None = None) -> float:
+        """Of all windows, or of those in a mask. Overlapped frames count once."""
+        rows = slice(None) if taken is None else np.flatnonzero(taken)
+        starts, ends = self.starts[rows], self.ends[rows]
+        reached = np.maximum.accumulate(np.append(starts[:1], ends[:-1]))
+        return float(np.maximum(ends - np.maximum(starts, reached), 0) @ self.seconds_per_frame[rows])
+
+
+def absolute(budget: Amount, whole: Footage) -> Amount:
+    """A share as the time that it stands for."""
+    return Amount(budget.value * whole.seconds(), "seconds") if budget.unit == "share" else budget
+
+
+def spend(budget: Amount, footage: Footage, take: Callable[[int], np.ndarray]) -> np.ndarray:
+    """The largest selection within a count or a time. `take` gives the mask of a selection of so many windows."""
+    if budget.unit == "count":
+        return take(int(budget.value))
+    counts = range(1, len(footage.starts) + 1)
+    return take(bisect_right(counts, budget.value * (1 + 1e-9), key=lambda count: footage.seconds(take(count))))
+
+
+def falls_short(budget: Amount, footage: Footage, taken: np.ndarray) -> bool:
+    """Whether a count or a time has room for another window."""
+    if budget.unit == "count":
+        return bool(np.count_nonzero(taken) < budget.value)
+    longest = ((footage.ends - footage.starts) * footage.seconds_per_frame).max(initial=0)
+    spare = budget.value * (1 - 1e-9) - footage.seconds(taken)
+    return bool(spare > (0 if taken.all() else longest))

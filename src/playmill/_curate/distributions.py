@@ -1,0 +1,66 @@
+"""How each feature is spread over the training split, and over selections from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from playmill._curate.table import WindowTable
+
+_BINS = 20  # to draw
+_QUANTILES = 10  # to compare: with more, a few hundred windows at random would seem far from their whole
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One feature in one set of windows."""
+
+    mean: float | None
+    unmeasured: int
+    histogram: list[float]  # shares of the measured windows; the last bin also holds all above it
+    _by_quantile: np.ndarray
+
+    def divergence(self, other: "Spread") -> float | None:
+        """Jensen-Shannon, in bits: 0 if alike, 1 if they share nothing."""
+        if self.mean is None or other.mean is None:
+            return None
+        middle = (self._by_quantile + other._by_quantile) / 2
+        halves = (p[p > 0] @ np.log2(p[p > 0] / middle[p > 0]) for p in (self._by_quantile, other._by_quantile))
+        return max(float(sum(halves)) / 2, 0.0)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str
+    low: float
+    high: float
+    whole: Spread
+    selections: list[Spread]
+
+
+def distributions(table: WindowTable, whole: np.ndarray, selections: Sequence[np.ndarray]) -> list[Distribution]:
+    """Of each feature that is measured somewhere in the rows `whole`."""
+    found = []
+    for name, values in table.features.items():
+        measured = _measured(values[whole])
+        if not len(measured):
+            continue
+        low, high = min(float(measured.min()), 0), float(np.quantile(measured, 0.995, method="higher"))
+        high = high if high > low + max(1e-9, 1e-4 * abs(low)) else low + max(1, abs(low))
+        edges = np.unique(np.quantile(measured, np.arange(1, _QUANTILES) / _QUANTILES))
+        spreads = [_spread(values[rows], low, high, edges) for rows in (whole, *selections)]
+        found.append(Distribution(name, low, high, spreads[0], spreads[1:]))
+    return found
+
+
+def _spread(values: np.ndarray, low: float, high: float, edges: np.ndarray) -> Spread:
+    measured = _measured(values)
+    total = max(len(measured), 1)
+    histogram = np.histogram(measured.clip(low, high), _BINS, (low, high))[0] / total
+    by_quantile = np.bincount(np.searchsorted(edges, measured), minlength=len(edges) + 1) / total
+    mean = float(measured.mean()) if len(measured) else None
+    return Spread(mean, len(values) - len(measured), histogram.round(4).tolist(), by_quantile)
+
+
+def _measured(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)].astype(float)

@@ -1,0 +1,153 @@
+"""`preview`: what several recipes would keep, from one measurement."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from playmill._audit.corpus import open_source
+from playmill._audit.result import Audit
+from playmill._curate.distributions import Distribution, Spread, distributions
+from playmill._curate.fit import check_fit
+from playmill._curate.measure import table_for
+from playmill._curate.plan import TEST, TRAIN, Plan, make_plan
+from playmill._curate.recipe import Recipe
+from playmill._curate.recipe_file import BUILT_IN, RecipeSource, is_built_in, load_recipe, title_of
+from playmill._errors import PlaymillError, RecipeError
+from playmill._run.pool import Pool, Progress, no_progress
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# Recipes can only be compared on the same windows, with the same split and the same budget.
+_SHARED = (
+    "window", "stride", "fps", "repair", "offsets", "ignore", "licence", "consent", "test", "test_budget", "split_seed",
+    "pinned", "budget",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, repr=False)
+class Preview:
+    """What each of several recipes would keep for training."""
+
+    _plans: dict[str, Plan]
+
+    @property
+    def audit(self) -> Audit:
+        return Audit(self._first.table.cases)
+
+    @property
+    def passed(self) -> bool:
+        """Whether every recipe passes its gates."""
+        return all(gate.passed for plan in self._plans.values() for gate in plan.gates)
+
+    def kept(self, recipe: str) -> "pa.Table":
+        """The rows of `measure` that the recipe of this name keeps."""
+        if recipe not in self._plans:
+            raise PlaymillError(f"The preview has no recipe {recipe!r}, only {', '.join(self._plans)}.")
+        return self._first.table.to_arrow().take(self._plans[recipe].rows(TRAIN))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `playmill preview --json` prints."""
+        first = self._first
+        features = {d.name: _figures(d.whole) | {"low": d.low, "high": d.high} for d in self._distributions}
+        return {
+            "budget": first.recipe.budget,
+            "whole": {"windows": len(first.training), "seconds": first.seconds(first.training), "features": features},
+            "test": {"windows": len(first.rows(TEST)), "seconds": first.seconds(first.rows(TEST))},
+            "recipes": [self._describe(place, name) for place, name in enumerate(self._plans)],
+        }
+
+    def __repr__(self) -> str:
+        kept = ", ".join(f"{name} keeps {len(plan.rows(TRAIN))}" for name, plan in self._plans.items())
+        return f"Preview({len(self._first.training)} windows: {kept})"
+
+    @property
+    def _first(self) -> Plan:
+        return next(iter(self._plans.values()))
+
+    @cached_property
+    def _distributions(self) -> list[Distribution]:
+        kept = [plan.rows(TRAIN) for plan in self._plans.values()]
+        return distributions(self._first.table, self._first.training, kept)
+
+    def _describe(self, place: int, name: str) -> dict[str, Any]:
+        plan = self._plans[name]
+        kept = plan.rows(TRAIN)
+        features = {
+            d.name: _figures(d.selections[place])
+            | {"divergence": d.selections[place].divergence(d.whole)}
+            | {"divergence_from_first": d.selections[place].divergence(d.selections[0])}
+            for d in self._distributions
+        }
+        return {
+            "name": name,
+            "windows": len(kept),
+            "seconds": plan.seconds(kept),
+            "overlap": {other: int(np.sum(theirs.fates[kept] == TRAIN)) for other, theirs in self._plans.items()},
+            "features": features,
+            "warnings": plan.warnings,
+            "gates": [asdict(gate) for gate in plan.gates],
+        }
+
+
+def preview(
+    source: str | Path,
+    *recipes: RecipeSource,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **fields: Any,
+) -> Preview:
+    """Measure `source` once, and see what each recipe would keep: by default, each built-in one. Nothing is written.
+
+    A recipe is a built-in name, a YAML file or a mapping. Fields given by name, such as `budget="10h"`, hold for all.
+    """
+    given = _named(recipes or tuple(BUILT_IN))
+    loaded = {name: load_recipe(recipe, fields) for name, recipe in given.items()}
+    own = {name: recipe for name, recipe in loaded.items() if not is_built_in(given[name])}
+    settings = [{field: getattr(r, field) for field in _SHARED if field in r.model_fields_set} for r in own.values()]
+    shared = _agreed(dict(zip(own, settings, strict=True)))
+    functions = _agreed({name: recipe.features for name, recipe in loaded.items()})
+    loaded = {name: recipe.model_copy(update=shared) for name, recipe in loaded.items()}
+    recordings = open_source(Path(source))
+    for name, recipe in loaded.items():
+        check_fit(title_of(given[name]), recipe, recordings)
+    measuring: Recipe = next(iter(loaded.values())).model_copy(update={"features": functions})
+    with Pool(workers) as pool:
+        table = table_for(measuring, recordings, pool, progress or no_progress)
+    plans = {name: make_plan(recipe, table, title_of(given[name])) for name, recipe in loaded.items()}
+    if not len(next(iter(plans.values())).training):
+        raise PlaymillError(
+            f"{source} has no window to train on. Shorten the window, lower `test`, or mend the faults that "
+            "`playmill audit` lists."
+        )
+    return Preview(plans)
+
+
+def _named(recipes: Sequence[RecipeSource]) -> dict[str, RecipeSource]:
+    """A file goes by its stem, and a mapping by its place."""
+    if wrong := [recipe for recipe in recipes if not isinstance(recipe, str | Path | Mapping)]:
+        raise RecipeError(f"Give each recipe as an argument of its own: a name, a file or a mapping, not {wrong[0]!r}.")
+    stems = ["recipe" if isinstance(recipe, Mapping) else Path(recipe).stem for recipe in recipes]
+    names = [f"{stem} {place}" if stems.count(stem) > 1 else stem for place, stem in enumerate(stems, 1)]
+    return dict(zip(names, recipes, strict=True))
+
+
+def _agreed(settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Everything that any recipe sets."""
+    agreed: dict[str, tuple[str, Any]] = {}
+    for name, own in settings.items():
+        for field, value in own.items():
+            if value not in ([], {}) and agreed.setdefault(field, (name, value))[1] != value:
+                raise RecipeError(
+                    f"{agreed[field][0]} and {name} differ in `{field}`, which the recipes of a preview share. Set it "
+                    "in only one of them, or for all with an option."
+                )
+    return {field: value for field, (_, value) in agreed.items()}
+
+
+def _figures(spread: Spread) -> dict[str, Any]:
+    return {"mean": spread.mean, "unmeasured": spread.unmeasured, "histogram": spread.histogram}

@@ -1,0 +1,3 @@
+# No preference: the yardstick for the others.
+select: []
+budget: 25%
