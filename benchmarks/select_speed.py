@@ -3,7 +3,7 @@
     python benchmarks/select_speed.py [--windows 1000000] [--peer PYTHON] [--only NAME...]
 
 Each run imports its library, reads the table from Parquet and selects 5%. playmill reads all 35 features, as `curate`
-would hold them; the peer gets a file of just the four that it uses. PYTHON needs kuration-sdk[methods] and pyarrow.
+would hold them; the peer gets a file of just those that it uses. PYTHON needs kuration-sdk[methods] and pyarrow.
 """
 
 import argparse
@@ -49,7 +49,8 @@ def write_tables(folder: Path, windows: int) -> None:
     columns = {name: np.exp(rng.standard_normal(windows, np.float32)) for name in names}
     columns["share_mouse_left"] = (rng.random(windows) < 0.05).astype(np.float32)
     pyarrow.parquet.write_table(pa.table(columns), folder / "ours.parquet")
-    pyarrow.parquet.write_table(pa.table({name: columns[name] for name in FOUR}), folder / "theirs.parquet")
+    for name, used in {"coverage": FOUR[:1], "rare": FOUR[3:], "diversity": FOUR}.items():
+        pyarrow.parquet.write_table(pa.table(columns).select(used), folder / f"{name}.parquet")
 
 
 def ours(folder: Path, name: str) -> tuple[int, int]:
@@ -84,8 +85,8 @@ def theirs(folder: Path, name: str) -> tuple[int, int]:
     import pyarrow.parquet
     from kuration.selection import BalancedSelector, DiverseSubset, RareEventCoverage
 
-    windows = pyarrow.parquet.read_metadata(folder / "theirs.parquet").num_rows
-    pipeline, count = kuration.input(str(folder / "theirs.parquet"), hz=1).window(1), windows // 20
+    windows = pyarrow.parquet.read_metadata(folder / f"{name}.parquet").num_rows
+    pipeline, count = kuration.input(str(folder / f"{name}.parquet"), hz=1).window(1), windows // 20
     if name == "diversity":
         for column in FOUR:
             pipeline = pipeline.measure(f"mean_{column}", "mean", of=column)
@@ -94,7 +95,7 @@ def theirs(folder: Path, name: str) -> tuple[int, int]:
         "rare": RareEventCoverage("share_mouse_left", count=count),
         "diversity": DiverseSubset(tuple(f"mean_{column}" for column in FOUR), count, 32),
     }[name]
-    return len(recipe.apply(pipeline).collect()), windows
+    return len(recipe.apply(pipeline).collect().selected), windows
 
 
 def main() -> None:

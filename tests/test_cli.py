@@ -53,6 +53,8 @@ def test_curate_and_check(cli, source, tmp_path):
         "curate SRC out --budget plenty",
         "curate SRC out --recipe missing.yaml",
         "curate SRC out --window 5000",
+        "curate SRC out --recipe coverge",
+        "preview SRC --window 5000",
         "check nowhere",
         "record pong out",
         "record freedoom out --size big",

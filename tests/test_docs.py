@@ -29,6 +29,7 @@ def folder(tmp_path, monkeypatch):
         ("README.md", "dataset/manifest.json"),
         ("docs/audit.md", "audit.html"),
         ("docs/curate.md", "dataset/manifest.json"),
+        ("docs/select.md", "preview.html"),
         ("docs/record.md", "OUT/freedoom-s0-001.mp4"),
     ],
 )
@@ -50,3 +51,12 @@ def test_the_example_recipe(folder):
     (folder / "recipe.yaml").write_text(*blocks("docs/curate.md", "yaml"))
     playmill.curate("recordings", "dataset", "recipe.yaml")
     assert playmill.load("dataset")[0]["frames"].shape == (60, 180, 320, 3)
+
+
+def test_the_example_selections(folder):
+    (folder / "mine.py").write_text(blocks("docs/select.md", "python")[0])
+    for recipe in blocks("docs/select.md", "yaml"):
+        (folder / "recipe.yaml").write_text(recipe)
+        assert playmill.curate("recordings", "dataset", "recipe.yaml", dry_run=True).manifest["splits"]["train"][
+            "samples"
+        ]

@@ -1,11 +1,15 @@
 """The report, in a real browser."""
 
+import base64
+import io
+import json
 import shutil
 
+import av
 import numpy as np
 import pytest
 from helpers import curate
-from world import game
+from world import game, number_of
 
 import playmill
 
@@ -19,6 +23,15 @@ def page():
         pytest.skip("needs Chromium")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=chromium).new_page()
+
+
+def played_frames(page):
+    """Play each clip to its end."""
+    return page.evaluate("""Promise.all([...document.querySelectorAll('video')].map(async video => {
+        Object.assign(video, {loop: false, playbackRate: 4});
+        await Promise.all([video.play(), new Promise(done => video.onended = done)]);
+        return video.videoWidth && Math.round(video.duration * 30);
+    }))""")
 
 
 @pytest.mark.parametrize("curated", [False, True])
@@ -41,7 +54,31 @@ def test_the_report(page, tmp_path, curated):
     assert page.locator("section > figure svg.chart").count() == 4
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [224] * 8
     assert page.locator("svg[aria-label='aim_speed before and after selection']").count() == curated
+    assert played_frames(page) == [30] * 8 * curated
     page.click("td a >> text=frozen")
     assert "frozen_video" in page.inner_text(":target")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_preview(page, tmp_path):
+    source = game(0).write(tmp_path / "src" / HOSTILE)
+    recipe = tmp_path / f"{HOSTILE}.yaml"
+    recipe.write_text(json.dumps({"where": "start_frame < 60 or title = '<img src=x>'", "require": "count(*) > 5"}))
+    result = playmill.preview(source, "coverage", recipe, window=30, budget=3, workers=1)
+    playmill.write_report(result, tmp_path / "report.html", workers=1)
+
+    complaints = []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.inner_text("h1") == "2 recipes on 15 training windows (15 s), with a budget of 3."
+    assert (page.locator("h3").all_inner_texts(), page.locator("img, script").count()) == (["coverage", HOSTILE], 0)
+    assert "failed: it is 2." in page.inner_text("#r2")
+    assert (played_frames(page), complaints) == ([30] * (3 + 4 + 2 + 4), [])
+    shown = []
+    for video in page.locator("#r2 video").all():
+        with av.open(io.BytesIO(base64.b64decode(video.get_attribute("src").split(",")[1]))) as clip:
+            shown.append(number_of(next(clip.decode(video=0)).to_ndarray(format="rgb24")))
+    assert (sorted(shown[:2]), min(shown[2:]) >= 60) == ([0, 30], True)
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -110,6 +110,8 @@ def preview(
     own = {name: recipe for name, recipe in loaded.items() if not is_built_in(given[name])}
     settings = [{field: getattr(r, field) for field in _SHARED if field in r.model_fields_set} for r in own.values()]
     shared = _agreed(dict(zip(own, settings, strict=True)))
+    # A built-in recipe's budget gives way to a file's, and stands in where no file has one.
+    shared.setdefault("budget", next((recipe.budget for recipe in loaded.values() if recipe.budget), None))
     functions = _agreed({name: recipe.features for name, recipe in loaded.items()})
     loaded = {name: recipe.model_copy(update=shared) for name, recipe in loaded.items()}
     recordings = open_source(Path(source))

@@ -217,7 +217,7 @@ class _Selector:
             elif taken.sum() == len(self.order):
                 cause = f"only {reached} have a weight or a share above 0"
             else:
-                cause = f"the caps allow {reached}"
+                cause = f"the {'caps' if self.limits else 'steps'} allow {reached}"
             yield f"The budget of {budget} cannot be met: {cause}."
         elif not taken.any():
             yield f"The budget of {budget} is less than one window."
