@@ -237,7 +237,7 @@ def test_controls_are_matched_by_name(tmp_path):
         ("select: [{cap: title, atmost: 5}]", "Did you mean at_most"),
         ("select: [{coverage: aim_speed, like: nobody}]", "select[0].like: "),
         ("select: [{target: {impacts > 0: 60%, impacts = 0: 0.6}}]", "add up to 120.0%"),
-        ("require: aim_speed > 1", "require[0]: "),
+        ("require: aim_speed > 1", "require[0]: 'aim_speed' has a value for each window"),
         ("require: hours", "require[0]: needs one value, a comparison"),
         ("require: hours > 1 and faults < 2", "require[0]: needs one value, a comparison"),
         ("ignore: [unreadable]", "ignore: "),

@@ -50,7 +50,7 @@ def measure(
 def preview(
     source: Source,
     recipes: Annotated[
-        list[str] | None, typer.Argument(metavar="[RECIPE]...", help=f"A file, {_BUILT_IN}. Default: those five.")
+        list[str] | None, typer.Argument(metavar="[RECIPE]...", help=f"Files, or {_BUILT_IN}. Default: those five.")
     ] = None,
     window: Window = None,
     stride: Stride = None,
@@ -83,12 +83,12 @@ def curate(
     source: Source,
     out: Annotated[Path, typer.Argument(metavar="OUT", help="The folder for the dataset.")],
     recipe: Annotated[
-        str | None, typer.Option(metavar="FILE.yaml|NAME", help=f"A file, {_BUILT_IN}. Options override it.")
+        str | None, typer.Option(metavar="FILE.yaml|NAME", help=f"A file, or {_BUILT_IN}. Options override it.")
     ] = None,
     window: Window = None,
     stride: Stride = None,
     budget: Annotated[
-        str | None, typer.Option(metavar="500|25%|10h", help="How much to train on. Default: every sound window.")
+        str | None, typer.Option(metavar="500|25%|10h", help="How much to train on. Default: the recipe's, or all.")
     ] = None,
     where: Where = None,
     test: Test = None,

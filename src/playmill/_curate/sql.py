@@ -44,7 +44,14 @@ def over_all_rows(expression: str, table: "pa.Table", constants: Mapping[str, fl
     before = ", ".join(f"{float(value)!r}::double as {name}" for name, value in constants.items())
     with _opened(expression, table.append_column(_ROW, [np.arange(len(table))])) as rows:
         query = f"select count(*), {before}, {duckdb.SQLExpression(expression)} from windows"
-        result = rows.query("windows", query).to_arrow_table()
+        try:
+            result = rows.query("windows", query).to_arrow_table()
+        except duckdb.BinderException as error:
+            if "GROUP BY" not in str(error):
+                raise
+            raise ValueError(
+                f"{expression!r} has a value for each window. Use avg(), min(), max() or count_if()"
+            ) from None
     if result.shape != (1, len(constants) + 2):
         raise ValueError(f"{expression!r} must give one value for all windows together")
     return result[-1][0]
