@@ -1,0 +1,69 @@
+"""Windows whose features lie far from those of all other play."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+_SAMPLE = 20_000  # windows that set each feature's scale
+_GROUPS, _GROUP = 16, 32  # in groups this small, a clump of outliers seldom finds itself
+_CHUNK = 2048
+_BEND = 3  # spreads from the median, beyond which a feature counts by its logarithm
+
+
+def outlier_scores(columns: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """For each window, its mean distance to the nearest of a few random others: float32, in the features' spreads.
+
+    What was not measured counts as typical.
+    """
+    count = len(columns[0]) if len(columns) else 0
+    if count < 3:
+        return np.zeros(count, np.float32)
+    sample = rng.choice(count, min(count, _SAMPLE), replace=False)
+    # Outliers would widen the scales and vouch for each other, so a first pass keeps them out of the second.
+    rough = _distances([column[sample] for column in columns], np.arange(len(sample)), rng)
+    return _distances(columns, sample[rough <= np.percentile(rough, 93, method="higher")], rng)
+
+
+def _distances(columns: Sequence[np.ndarray], usual: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    middle, below, above = np.array([_scale(column[usual]) for column in columns]).T[..., None]
+
+    def scaled(rows: np.ndarray | slice) -> np.ndarray:
+        off = np.array([column[rows] for column in columns], float) - middle
+        off = np.nan_to_num(off / np.where(off < 0, below, above)).clip(-1e9, 1e9).astype(np.float32)
+        # A long tail is drawn in, or its ordinary members would outrank everything else.
+        return _BEND * np.arcsinh(off / _BEND)
+
+    others = np.concatenate([rng.choice(usual, min(len(usual), _GROUP), replace=False) for _ in range(_GROUPS)])
+    points = scaled(others).T
+    points = np.column_stack([-2 * points, (points**2).sum(1)])
+    scores = np.empty(len(columns[0]), np.float32)
+    for start in range(0, len(scores), _CHUNK):
+        own = scaled(slice(start, start + _CHUNK))
+        squares = points @ np.vstack([own, np.ones_like(own[0])])
+        itself = np.flatnonzero((others >= start) & (others < start + _CHUNK))
+        squares[itself, others[itself] - start] = np.inf
+        nearest = squares.reshape(_GROUPS, -1, own.shape[1]).min(1) + (own**2).sum(0)
+        scores[start : start + _CHUNK] = np.sqrt(nearest.clip(0)).mean(0)
+    return scores
+
+
+def _scale(values: np.ndarray) -> tuple[float, float, float]:
+    """The median, and how far values usually reach below and above it.
+
+    Only values that leave the median count, so a seldom used key lies one spread away, however rare it is.
+    """
+    values = values[np.isfinite(values)].astype(float)
+    middle = float(np.median(values)) if len(values) else 0.0
+    sides = (middle - values[values < middle], values[values > middle] - middle)
+    below, above = (float(np.percentile(side, 80)) if len(side) else 0.0 for side in sides)
+    # A feature that is crowded against one end has no spread to speak of on that side.
+    least = max(below / 2, above / 2, 0.05 * abs(middle)) or 1.0
+    return middle, max(below, least), max(above, least)
+
+
+def are_outliers(scores: np.ndarray) -> np.ndarray:
+    """Which scores stand well clear of the rest. In a clean corpus, that may be none."""
+    if not len(scores):
+        return np.zeros(0, bool)
+    middle, high = np.percentile(scores, [50, 90])
+    return scores > max(middle + 5 * (high - middle), middle + 1)
