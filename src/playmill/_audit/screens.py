@@ -5,6 +5,7 @@ rests, and the picture is neither the one before nor the one after.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class _Steps:
     fps: float
     signature: np.ndarray
     changed: np.ndarray
+    detailed: np.ndarray  # whether any turn would show, as it would not in the dark
     settled: np.ndarray  # whether camera and picture stay as they are, for a moment at least
     swapped: np.ndarray  # whether the picture is replaced, at once or in a fade
 
@@ -52,7 +54,7 @@ def _read_steps(motion: Motion) -> _Steps:
     settled = mask_of(runs((shift * fps / 30 < _REST) & ~replaced & ~fading, least=0.2 * fps), len(shift))
     beside = smooth(settled, max(0.12 * fps, 2)) > 0
     swapped = replaced & beside | mask_of([(a, b) for a, b in runs(fading, 1) if beside[a:b].any()], len(shift))
-    return _Steps(fps, signature, changed, settled, swapped)
+    return _Steps(fps, signature, changed, motion["texture"] > 0.85, settled, swapped)
 
 
 def _replaced(signature: np.ndarray, shift: np.ndarray, jump: np.ndarray) -> np.ndarray:
@@ -62,7 +64,7 @@ def _replaced(signature: np.ndarray, shift: np.ndarray, jump: np.ndarray) -> np.
     """
     unlike, steps = np.zeros(len(shift)), np.flatnonzero(jump > 0.1)
     unlike[steps] = _unlike(signature, steps, steps + 1)
-    unmatched = (unlike > 2 * _UNLIKE) & (jump > 0.15 + np.minimum(15 * shift, 0.47))
+    unmatched = (unlike > _UNLIKE + np.minimum(15 * shift, _UNLIKE)) & (jump > 0.15 + np.minimum(15 * shift, 0.47))
     return unmatched | (unlike > 0.12 + 12 * shift) | ((unlike > 0.25) & (jump > 0.48))
 
 
@@ -87,18 +89,28 @@ def _unlike(signature: np.ndarray, frames: np.ndarray, others: np.ndarray | int)
     return unlike
 
 
+def _put_up(steps: _Steps) -> np.ndarray:
+    """Frames of a rest that lie between two swaps, and show neither the scene before nor the scene after."""
+    frames = len(steps.settled)
+    found = np.zeros(frames, bool)
+    for start, end in runs(steps.settled | steps.swapped, round(0.25 * steps.fps), _LEAST * steps.fps):
+        edges = (start + 1 + np.flatnonzero(steps.swapped[start:end])).tolist()
+        if not edges or end - start == frames:
+            continue
+        # A recording may begin or end on a screen.
+        edges = [0] * (start == 0) + edges + [frames] * (end == frames)
+        scenes = [frame for frame in (edges[0] - 1, edges[-1]) if 0 <= frame < frames]
+        for first, last in pairwise(edges):
+            unlike = np.array([_unlike(steps.signature, np.arange(first, last), scene) for scene in scenes])
+            # A slight difference is an overlay only if the same scene lies on both sides.
+            other = unlike.min(0) > _UNLIKE + 0.1 * np.ptp(unlike, axis=0)
+            found[first:last] = other & (np.sum(~other) < 0.2 * steps.fps)
+    return found
+
+
 def _screens(steps: _Steps, decoded: np.ndarray) -> np.ndarray:
     frames, least = len(decoded), _LEAST * steps.fps
-    found = np.zeros(frames, bool)
-    for start, end in runs(steps.settled | steps.swapped, round(0.25 * steps.fps), least):
-        swaps = start + np.flatnonzero(steps.swapped[start:end])
-        if len(swaps):
-            # A recording may begin or end on a screen.
-            first, last = swaps[0] + 1 if start else 0, swaps[-1] + 1 if end < frames else frames
-            scenes = [frame for frame in (first - 1, last) if 0 <= frame < frames]
-            inside = np.arange(first, last)
-            found[inside] = np.all([_unlike(steps.signature, inside, scene) > _UNLIKE for scene in scenes], axis=0)
-    spans, lively = runs(found & decoded, round(0.1 * steps.fps), least), _LIVELY
+    spans, lively = runs(_put_up(steps) & decoded, round(0.1 * steps.fps), least), _LIVELY
     if np.sum(~(steps.settled | steps.swapped)) < max(steps.fps, 0.03 * frames):
         # Under a fixed camera every room is put up and taken down, so a screen must be far stiller than the play.
         lively = min(lively, 0.2 * float(np.percentile(smooth(steps.changed * ~steps.swapped, steps.fps), 75)))
@@ -123,10 +135,11 @@ def _unheeded(play: Play, steps: _Steps, screens: np.ndarray) -> np.ndarray:
     if obeyed.sum() < max(0.5 * asked.sum(), steps.fps):
         return np.zeros_like(screens)
     # Fine aim, or a stick's drift, moves the picture too little to be seen.
-    firm = asked & (turning >= np.percentile(turning[obeyed], 30)) & play.picture.valid & (steps.changed < _LIVELY)
-    rests = runs(steps.settled, least=_LEAST * steps.fps)
-    # At a rest's end, the picture may only be late.
-    ignored = [
-        (start, end + 1) for start, end in rests if firm[start : end - play.frames(0.2)].sum() > 0.15 * steps.fps
-    ]
+    firm = asked & (turning >= np.percentile(turning[obeyed], 30)) & steps.detailed & (steps.changed < _LIVELY)
+    ignored, margin = [], play.frames(1.5)
+    for start, end in runs(steps.settled, least=_LEAST * steps.fps):
+        # At a rest's end, the picture may only be late.
+        tries = start + np.flatnonzero(firm[start : end - play.frames(0.2)])
+        if len(tries) > 0.15 * steps.fps:
+            ignored.append((max(start, tries[0] - margin), min(end + 1, tries[-1] + margin)))
     return mask_of(ignored, len(screens))
