@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,15 +22,28 @@ from playmill._run.cache import cache_folder
 from playmill._run.files import refuse_inside
 from playmill._run.pool import Pool, Progress, no_progress
 
+if TYPE_CHECKING:
+    from playmill._audit.baseline import Baseline
 
-def audit(source: str | Path, *, workers: int | None = None, progress: Progress | None = None) -> Audit:
-    """Check the inputs of every recording in `source` against its picture.
+
+def audit(
+    source: str | Path,
+    *,
+    baseline: str | Path | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Audit:
+    """Check the inputs of every recording in `source` against its picture, and each press against any `baseline`.
 
     A recording that is broken becomes a finding; only a source with no recordings raises `PlaymillError`.
     """
-    recordings = open_source(Path(source))
+    recordings, expected = open_source(Path(source)), None
+    if baseline is not None:
+        from playmill._audit.baseline import load_baseline  # pydantic is slow to import
+
+        expected = load_baseline(baseline)
     with Pool(workers) as pool:
-        return Audit(audit_recordings(recordings, pool, progress or no_progress))
+        return Audit(audit_recordings(recordings, pool, progress or no_progress, baseline=expected))
 
 
 def open_source(source: Path) -> list[Recording]:
@@ -37,20 +52,26 @@ def open_source(source: Path) -> list[Recording]:
 
 
 def audit_recordings(
-    recordings: list[Recording], pool: Pool, progress: Progress, offset_of: Callable[[str], int | None] = lambda _: None
+    recordings: list[Recording],
+    pool: Pool,
+    progress: Progress,
+    offset_of: Callable[[str], int | None] = lambda _: None,
+    baseline: "Baseline | None" = None,
 ) -> list[Case]:
     videos = iter(measure_videos([r.video for r in recordings if r.video], pool, progress))
     tasks = [(r, next(videos) if r.video else None, offset_of(r.id)) for r in recordings]
     cases, all_marks = [], []
-    for case, own_marks in pool.map(_audit_one, tasks):
+    for case, own_marks in pool.map(partial(_audit_one, baseline), tasks):
         cases.append(case)
         all_marks.append(own_marks)
         progress("Checking inputs", len(cases), len(tasks))
     return with_duplicates(_judged_by_title(cases), all_marks)
 
 
-def _audit_one(task: tuple[Recording, str | PlaymillError | None, int | None]) -> tuple[Case, np.ndarray | None]:
-    case = audit_recording(*task)
+def _audit_one(
+    baseline: "Baseline | None", task: tuple[Recording, str | PlaymillError | None, int | None]
+) -> tuple[Case, np.ndarray | None]:
+    case = audit_recording(*task, baseline)
     return case, marks(Motion(case.digest)) if case.readable and case.digest else None
 
 

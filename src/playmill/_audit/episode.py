@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,8 +21,13 @@ from playmill._episode.timeline import Alignment, Repair, Timeline
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
 
+if TYPE_CHECKING:
+    from playmill._audit.baseline import Baseline
 
-def audit_recording(recording: Recording, video: str | PlaymillError | None, offset: int | None = None) -> Case:
+
+def audit_recording(
+    recording: Recording, video: str | PlaymillError | None, offset: int | None, baseline: "Baseline | None"
+) -> Case:
     """`video` is the digest of its motion record or why it has none. An `offset` replaces the measured one."""
     digest = video if isinstance(video, str) else None
     motion = Motion(digest) if digest else None
@@ -47,10 +53,17 @@ def audit_recording(recording: Recording, video: str | PlaymillError | None, off
         timeline, remarks = load_timeline(recording, motion)
     except PlaymillError as error:
         return refused(Finding("unreadable", 0, frames, str(error), left_out))
-    return _audit(recording, motion, timeline, [*recording.remarks, *remarks], offset)
+    return _audit(recording, motion, timeline, [*recording.remarks, *remarks], offset, baseline)
 
 
-def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: list[str], offset: int | None) -> Case:
+def _audit(
+    recording: Recording,
+    motion: Motion,
+    timeline: Timeline,
+    remarks: list[str],
+    offset: int | None,
+    baseline: "Baseline | None",
+) -> Case:
     picture, frames, meta = read_picture(motion), timeline.frames, recording.meta
     lag = round(meta.get("input_lag_frames", meta.get("input_lag_seconds", 0) * picture.fps))
     sync = find_sync(timeline, picture, lag) if offset is None else Sync(Alignment(offsets=(float(offset),)))
@@ -69,6 +82,10 @@ def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: li
     inverted = [name for name in inverted_axes(play) if name not in meta.get("inverted", ())]
     findings += [inverted_axis(name, frames) for name in inverted]
     findings += _notes(play, findings, remarks)
+    repair, judgement = replace(repair, inverted=tuple(inverted)), None
+    if baseline is not None:
+        judgement = baseline.judge(as_played(timeline, picture, repair, lag, sync) if inverted else play)
+        findings += judgement.notes
 
     window = max(round(2 * picture.fps), 1)
     starts = np.arange(0, frames, window)
@@ -88,8 +105,9 @@ def _audit(recording: Recording, motion: Motion, timeline: Timeline, remarks: li
         provenance=recording.provenance,
         _scores=np.zeros(len(starts)) if suspect and picture.first_person else scores,
         _window=window,
+        _judgement=judgement,
     )
-    return Case(recording, result, motion.digest, replace(repair, inverted=tuple(inverted)), lag, True, sync, suspect)
+    return Case(recording, result, motion.digest, repair, lag, True, sync, suspect)
 
 
 def _damage(motion: Motion) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ FaultKind = Literal[
     "unpaired",
     "duplicate",
 ]
-NoteKind = Literal["cut", "no_response", "blocked", "repeated_frames", "cannot_tell", "log_remark"]
+NoteKind = Literal["cut", "no_response", "blocked", "repeated_frames", "cannot_tell", "log_remark", "unlike_baseline"]
 FAULTS: tuple[FaultKind, ...] = get_args(FaultKind)
 
 LEFT_OUT = "`curate` leaves these frames out."

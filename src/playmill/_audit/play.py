@@ -22,6 +22,7 @@ class Play:
     covered: np.ndarray
     response: Response
     beat: int
+    aligned: bool  # whether it is known which inputs belong to which step
 
     @cached_property
     def look(self) -> np.ndarray:
@@ -77,4 +78,4 @@ def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, sy
     response = learn_response(
         inputs.actions, controls, picture, picture.valid & inputs.covered & bool(sync), not (sync and sync.blur)
     )
-    return Play(picture, controls, inputs.actions, inputs.covered, response, sync.beat if sync else 1)
+    return Play(picture, controls, inputs.actions, inputs.covered, response, sync.beat if sync else 1, bool(sync))

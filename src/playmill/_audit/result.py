@@ -1,7 +1,7 @@
 """The result of an audit."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from playmill._audit.findings import Finding
 from playmill._audit.sync import Sync
 from playmill._episode.recording import Recording
 from playmill._episode.timeline import Repair
+
+if TYPE_CHECKING:
+    from playmill._audit.baseline import Judgement
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class EpisodeAudit:
     provenance: str = "captured"
     _scores: np.ndarray = field(default_factory=lambda: np.zeros(0), repr=False)
     _window: int = field(default=1, repr=False)
+    _judgement: "Judgement | None" = field(default=None, repr=False)
 
     @property
     def faults(self) -> list[Finding]:
@@ -35,9 +39,9 @@ class EpisodeAudit:
 
     @property
     def windows(self) -> list[dict[str, Any]]:
-        """The consistency score and verdict of each two seconds, after repair."""
+        """The consistency score and verdict of each two seconds, after repair, and any counts against a baseline."""
         starts = range(0, self.frames, self._window)
-        return [
+        windows: list[dict[str, Any]] = [
             {
                 "start_frame": start,
                 "end_frame": min(start + self._window, self.frames),
@@ -46,6 +50,11 @@ class EpisodeAudit:
             }
             for start, score, code in zip(starts, self._scores.tolist(), verdict_codes(self._scores), strict=False)
         ]
+        if self._judgement is not None:
+            counts = self._judgement.counts(np.array(starts), np.array(starts) + self._window)
+            for window, judged, anomalies in zip(windows, *counts, strict=False):
+                window |= {"judged_presses": int(judged), "anomalies": int(anomalies) if judged else None}
+        return windows
 
     def to_dict(self) -> dict[str, Any]:
         names = ("id", "frames", "fps", "offset_frames", "drift", "provenance", "controls", "state", "effects")

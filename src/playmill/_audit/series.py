@@ -60,3 +60,24 @@ def robust_fit(x: np.ndarray, y: np.ndarray, noise: float) -> tuple[np.ndarray, 
         spread = noise**2 + (0.1 * (x @ gains)) ** 2
         weight = noise**2 / (spread + error**2)
     return gains, np.abs(gains) / np.sqrt(inverse.diagonal() * max(variance, (noise / 4) ** 2))
+
+
+def running_median(columns: np.ndarray, length: float) -> np.ndarray:
+    """The median of the `length` rows around each, which keeps a sudden stop sudden."""
+    half = round(length) // 2
+    padded = np.pad(columns, ((half, half), (0, 0)), "edge")
+    return np.median(np.lib.stride_tricks.sliding_window_view(padded, 2 * half + 1, axis=0), axis=-1)
+
+
+def window_means(
+    series: np.ndarray, starts: np.ndarray, ends: np.ndarray, where: np.ndarray | bool = True
+) -> np.ndarray:
+    """The mean of what is measured in each half-open span; NaN if nothing is."""
+    where = np.broadcast_to(where, series.shape) & ~np.isnan(series)
+    counts = window_sums(where, starts, ends)
+    return np.where(counts > 0, window_sums(np.where(where, series, 0), starts, ends) / np.maximum(counts, 1), np.nan)
+
+
+def window_sums(series: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    total = np.append(0, np.cumsum(series, dtype=float))
+    return total[ends] - total[starts]

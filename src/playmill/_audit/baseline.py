@@ -1,0 +1,145 @@
+"""A corpus's response curves, saved so that other recordings can be judged against them press by press."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from playmill._audit.collisions import unhindered
+from playmill._audit.findings import Finding
+from playmill._audit.play import Play
+from playmill._audit.presses import TERMS, TURN, USED, news, seen_shift, terms
+from playmill._audit.series import runs
+from playmill._audit.travel import read_travel
+from playmill._episode.controls import is_additive
+from playmill._errors import PlaymillError
+
+CHANNELS = ("across", "ahead", "turn", "pitch")
+MAX_BYTES = 1 << 20
+ENOUGH = 8  # presses of a control, from which a recording as a whole is judged
+
+_Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+_MIN_TURN = 0.25  # picture widths a second; a slower turn drowns in what travel causes
+
+
+class Expected(BaseModel):
+    """Ratios are of the shift that is seen to the shift that the curve gives."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    channel: Literal["across", "ahead", "turn", "pitch"]
+    terms: Annotated[list[_Number], Field(min_length=TERMS, max_length=TERMS)]
+    press_ratios: tuple[_Number, _Number] = (0, 1e9)
+    recording_ratios: tuple[_Number, _Number] = (0, 1e9)
+
+
+class Baseline(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal["playmill-baseline"]
+    version: Literal[1]
+    controls: Annotated[dict[str, Expected], Field(min_length=1, max_length=64)]
+
+    def judge(self, play: Play) -> "Judgement":
+        return _judge(play, self)
+
+
+def load_baseline(source: "str | Path | Mapping[str, Any] | Baseline") -> Baseline:
+    name, content = "The baseline", source
+    remedy = "Make one with `playmill diagnose SRC --save-baseline FILE.json`."
+    if isinstance(source, str | Path):
+        name = f"The baseline {source}"
+        try:
+            if Path(source).stat().st_size > MAX_BYTES:
+                raise PlaymillError(f"{name} is larger than the limit of 1 MB. {remedy}")
+            content = json.loads(Path(source).read_bytes())
+        except OSError as error:
+            raise PlaymillError(f"{name} cannot be opened: {error.strerror}. {remedy}") from None
+        except (ValueError, RecursionError) as error:
+            raise PlaymillError(f"{name} is not valid JSON ({error}). {remedy}") from None
+    if isinstance(content, Mapping) and isinstance(version := content.get("version"), int) and version > 1:
+        raise PlaymillError(f"{name} has version {version}, from a newer playmill. Upgrade to read it.")
+    try:
+        return Baseline.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "its content"
+        raise PlaymillError(f"{name} is wrong at {place}: {problem['msg']}. {remedy}") from None
+
+
+class Press(NamedTuple):
+    control: str
+    frame: int
+    ratio: float
+
+
+@dataclass(frozen=True)
+class Judgement:
+    judged: np.ndarray  # the frames on which presses begin, rising
+    anomalies: np.ndarray  # those of them whose response is out of range
+    notes: list[Finding]
+
+    def counts(self, starts: np.ndarray, ends: np.ndarray) -> list[np.ndarray]:
+        """How many presses were judged in each span, and how many are anomalies."""
+        return [np.searchsorted(own, ends) - np.searchsorted(own, starts) for own in (self.judged, self.anomalies)]
+
+
+def press_ratios(play: Play, baseline: Baseline) -> Iterator[Press]:
+    """Each press or stroke that meets no wall, against what all the controls together should cause."""
+    fps, series = play.picture.fps, {name: _series(play, name, own) for name, own in baseline.controls.items()}
+    expected = np.zeros((play.picture.frames, len(CHANNELS)))
+    for name, own in baseline.controls.items():
+        expected[:, CHANNELS.index(own.channel)] += terms(series[name], fps) @ own.terms
+    seen, usable = seen_shift(play), play.covered & play.picture.valid
+    free = usable & unhindered(play, read_travel(play))
+    expected[:, :TURN], seen[:, :TURN] = news(expected[:, :TURN], fps), news(seen[:, :TURN], fps)
+    for name, own in baseline.controls.items():
+        channel = CHANNELS.index(own.channel)
+        if channel >= TURN:
+            active, clear = (series[name] != 0) & (np.abs(expected[:, channel]) > _MIN_TURN), usable
+        else:
+            active, clear = series[name] > USED, free & (play.aiming < 0.1)
+        # Against another key, a press may be meant to do little.
+        least = 0.3 * np.abs(news(terms(np.arange(play.frames(0.5)) * 1.0 > 0, fps) @ own.terms, fps)).max()
+        for start, end in runs(active):
+            span = slice(start, min(max(end, start + play.frames(0.1)), start + play.frames(0.35)))
+            should, does = expected[span, channel], seen[span, channel]
+            if clear[span].all() and (channel >= TURN or np.abs(should).mean() > least):
+                yield Press(name, start, float(does @ should / (should @ should + 1e-12)))
+
+
+def _series(play: Play, name: str, expected: Expected) -> np.ndarray:
+    """Mouse motion is in counts a second, so that the frame rate does not matter."""
+    half = name not in play.controls and name[-1:] in ("+", "-")
+    if (control := name[:-1] if half else name) not in play.controls:
+        return np.zeros(play.picture.frames)
+    values = play.actions[:, play.controls.index(control)].astype(float)
+    if CHANNELS.index(expected.channel) >= TURN:
+        return values * (play.picture.fps if is_additive(name) else 1)
+    return np.maximum(-values if half and name[-1] == "-" else values, 0)
+
+
+def _judge(play: Play, baseline: Baseline) -> Judgement:
+    presses = sorted(press_ratios(play, baseline), key=lambda press: press.frame)
+    odd = [p.frame for p in presses if not _within(p.ratio, baseline.controls[p.control].press_ratios)]
+    unlike = []
+    for name, own in baseline.controls.items():
+        ratios = [press.ratio for press in presses if press.control == name]
+        if len(ratios) >= ENOUGH and not _within(middle := float(np.median(ratios)), own.recording_ratios):
+            unlike.append(f"{name} moves the picture {middle:.2g} times as far")
+    notes = []
+    if unlike:
+        message = f"Beside the baseline, {', '.join(unlike)}. {len(odd)} of {len(presses)} presses are out of its range."
+        notes.append(Finding("unlike_baseline", 0, play.picture.frames, message))
+    elif not presses:
+        message = f"No press could be judged against the baseline, which knows {', '.join(baseline.controls)}."
+        notes.append(Finding("unlike_baseline", 0, play.picture.frames, message))
+    return Judgement(np.array([press.frame for press in presses], int), np.array(odd, int), notes)
+
+
+def _within(ratio: float, limits: tuple[float, float]) -> bool:
+    return limits[0] <= ratio <= limits[1]
