@@ -14,14 +14,14 @@ _UNLIKE = 0.6  # the difference between two patches, over their contrast, at whi
 _CORNER = 1.0
 
 # In logarithms a dark room has the contrast of a bright one, and a flash is an offset that the band-pass removes.
-_LOG = np.round(70 * np.log(np.maximum(np.arange(256) - 12, 0) / 8 + 1)).astype(np.uint8)
+LOG = np.round(70 * np.log(np.maximum(np.arange(256) - 12, 0) / 8 + 1)).astype(np.uint8)
 
 
 class View:
     """Points are (n, 2) in pixels."""
 
     def __init__(self, luma: np.ndarray) -> None:
-        log = cv2.LUT(luma, _LOG)
+        log = cv2.LUT(luma, LOG)
         self.image = cv2.addWeighted(cv2.GaussianBlur(log, (3, 3), 0), 3, cv2.blur(log, (21, 21)), -3, 128)
 
     @cached_property

@@ -1,0 +1,36 @@
+"""Small pictures of a video, and the part of them that shows the scene."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from playmill._motion import grid
+from playmill._motion.mask import scene_mask
+from playmill._path.view import HEIGHT, WIDTH
+from playmill._video.index import VideoIndex
+from playmill._video.read import luma, read_frames
+
+
+def read_pictures(video: Path, index: VideoIndex, numbers: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each frame's brightness, (HEIGHT, WIDTH) uint8 whatever its shape. A damaged frame is left out."""
+    for number, frame in read_frames(video, index, numbers, rough=True):
+        if not frame.is_corrupt:
+            yield number, _shrink(luma(frame))
+
+
+def _shrink(plane: np.ndarray) -> np.ndarray:
+    # Halving is the only averaging that OpenCV vectorises.
+    while plane.shape[1] >= 2 * WIDTH and len(plane) >= 2 * HEIGHT:
+        even = plane[: len(plane) // 2 * 2, : plane.shape[1] // 2 * 2]
+        plane = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(plane if plane.dtype == np.uint8 else (plane // 4).astype(np.uint8), (WIDTH, HEIGHT))
+
+
+def find_scene(pictures: Iterable[np.ndarray]) -> np.ndarray:
+    """(HEIGHT, WIDTH): false on a status bar, a weapon or an overlay."""
+    small = [cv2.resize(cv2.blur(picture, (3, 3)), (grid.WIDTH, grid.HEIGHT)) for picture in pictures]
+    scene = cv2.resize(scene_mask(np.array(small, np.uint8).reshape(-1, grid.HEIGHT, grid.WIDTH)), (WIDTH, HEIGHT))
+    scene[:, :4] = scene[:, -4:] = 0
+    return scene > 0.7
