@@ -1,6 +1,6 @@
 """Record a blind bot, which presses keys at random and so meets many walls, and often presses one key alone.
 
-    python benchmarks/wanderer.py OUT --maps e1m2 map03 [--seconds 60] [--size 320x180] [--seed 0] [--taps]
+python benchmarks/wanderer.py OUT --maps e1m2 map03 [--seconds 60] [--size 320x180] [--seed 0] [--taps]
 """
 
 import argparse

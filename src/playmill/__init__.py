@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from playmill._curate.result import Curation, GateError
     from playmill._dataset.check import check
     from playmill._dataset.clips import Clips, load
+    from playmill._diagnose.compare import Comparison, compare
+    from playmill._diagnose.corpus import diagnose
+    from playmill._diagnose.result import Diagnosis
     from playmill._errors import PlaymillError, RecipeError
     from playmill._record.session import record
     from playmill._report.page import write_report
@@ -24,7 +27,9 @@ if TYPE_CHECKING:
 __all__ = [
     "Audit",
     "Clips",
+    "Comparison",
     "Curation",
+    "Diagnosis",
     "EpisodeAudit",
     "Finding",
     "GateError",
@@ -34,7 +39,9 @@ __all__ = [
     "Window",
     "audit",
     "check",
+    "compare",
     "curate",
+    "diagnose",
     "load",
     "measure",
     "preview",
@@ -53,6 +60,9 @@ _MODULES = {
     "_curate.result": ["Curation", "GateError"],
     "_dataset.check": ["check"],
     "_dataset.clips": ["Clips", "load"],
+    "_diagnose.compare": ["Comparison", "compare"],
+    "_diagnose.corpus": ["diagnose"],
+    "_diagnose.result": ["Diagnosis"],
     "_errors": ["PlaymillError", "RecipeError"],
     "_record.session": ["record"],
     "_report.page": ["write_report"],

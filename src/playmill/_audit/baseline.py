@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -18,7 +18,8 @@ from playmill._audit.travel import read_travel
 from playmill._episode.controls import is_additive
 from playmill._errors import PlaymillError
 
-CHANNELS = ("across", "ahead", "turn", "pitch")
+Channel = Literal["across", "ahead", "turn", "pitch"]
+CHANNELS: tuple[Channel, ...] = get_args(Channel)
 MAX_BYTES = 1 << 20
 ENOUGH = 8  # presses of a control, from which a recording as a whole is judged
 
@@ -31,7 +32,7 @@ class Expected(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    channel: Literal["across", "ahead", "turn", "pitch"]
+    channel: Channel
     terms: Annotated[list[_Number], Field(min_length=TERMS, max_length=TERMS)]
     press_ratios: tuple[_Number, _Number] = (0, 1e9)
     recording_ratios: tuple[_Number, _Number] = (0, 1e9)
@@ -133,7 +134,9 @@ def _judge(play: Play, baseline: Baseline) -> Judgement:
             unlike.append(f"{name} moves the picture {middle:.2g} times as far")
     notes = []
     if unlike:
-        message = f"Beside the baseline, {', '.join(unlike)}. {len(odd)} of {len(presses)} presses are out of its range."
+        message = (
+            f"Beside the baseline, {', '.join(unlike)}. {len(odd)} of {len(presses)} presses are out of its range."
+        )
         notes.append(Finding("unlike_baseline", 0, play.picture.frames, message))
     elif not presses:
         message = f"No press could be judged against the baseline, which knows {', '.join(baseline.controls)}."

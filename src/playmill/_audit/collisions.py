@@ -55,7 +55,9 @@ def _impacts(play: Play, travel: Travel) -> np.ndarray:
     sound = smooth(travel.known, 4 * moment) > 0.99
     impacts = np.zeros(len(speed))
     kept = (after * way).sum(1) / np.maximum(speed, 1e-9)
-    for start, end in runs(wanted & calm & sound & (speed > 0.5) & (kept < (0.4 if travel.exact else 0.3)), play.frames(0.3)):
+    for start, end in runs(
+        wanted & calm & sound & (speed > 0.5) & (kept < (0.4 if travel.exact else 0.3)), play.frames(0.3)
+    ):
         impacts[start + kept[start:end].argmin()] = 1
     return impacts
 

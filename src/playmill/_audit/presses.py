@@ -5,6 +5,7 @@ The picture's motion is taken to be the sum of what every press causes, so overl
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -131,16 +132,16 @@ def press_equations(play: Play, travel: Travel, usable: np.ndarray) -> Callable[
     weights, y = _weights(play, usable, lively / scale), news(shift, fps).astype(np.float32)
     among = np.abs(ways.T) > 0
     among[:2] = np.arange(len(names)) < len(movers)
-    unknowns = (among[..., None] & (np.arange(TERMS) < [[[TERMS]], [[TERMS]], [[_LOOK_TERMS]], [[_LOOK_TERMS]]])).reshape(
-        4, -1
-    )
+    unknowns = (
+        among[..., None] & (np.arange(TERMS) < [[[TERMS]], [[TERMS]], [[_LOOK_TERMS]], [[_LOOK_TERMS]]])
+    ).reshape(4, -1)
 
     def of(start: int, end: int) -> Equations:
         total = Equations.empty(names)
         total.presses[:] = begun[:, start:end].sum(1)
         total.votes[:] = total.presses[:, None] * ways
-        edges = np.linspace(start, end, (end - start) // _CHUNK + 2).astype(int) if names else []
-        for first, last in zip(edges[:-1], edges[1:], strict=True):
+        edges = np.linspace(start, end, (end - start) // _CHUNK + 2).astype(int)
+        for first, last in pairwise(edges.tolist() if names else []):
             lead = min(first, play.frames(KNOTS[-1] + 0.3))
             x = news(np.hstack([terms(own[first - lead : last], fps) for own in series]), fps)[lead:]
             for channel, own in enumerate(map(np.flatnonzero, unknowns)):

@@ -7,7 +7,7 @@ import typer
 
 import playmill
 from playmill._cli import terminal
-from playmill._cli.options import AsJson, Report, Source, Workers, check_report, make_report
+from playmill._cli.options import AsJson, Baseline, Report, Source, Workers, check_report, make_report
 from playmill._cli.terminal import progress_bars, say, say_json
 
 
@@ -17,12 +17,13 @@ def audit(
     report: Report = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with status 1 on any fault.")] = False,
     notes: Annotated[bool, typer.Option("--notes", help="Also list cuts, deaths and other notes.")] = False,
+    baseline: Baseline = None,
     workers: Workers = None,
 ) -> None:
     """Check that each recording's inputs belong to its picture."""
     check_report(source, report)
     with progress_bars() as progress:
-        result = playmill.audit(source, workers=workers, progress=progress)
+        result = playmill.audit(source, baseline=baseline, workers=workers, progress=progress)
     make_report(result, report, workers)
     say_json(result.to_dict()) if as_json else terminal.say_audit(result, notes=notes)
     raise typer.Exit(int(strict and bool(result.faulty)))

@@ -7,6 +7,7 @@ import typer
 
 from playmill._cli.checking import audit, check
 from playmill._cli.curating import curate, measure, preview
+from playmill._cli.diagnosing import compare, diagnose
 from playmill._cli.recording import demo, record
 from playmill._cli.terminal import say
 from playmill._errors import PlaymillError
@@ -19,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (audit, measure, preview, curate, check, record, demo):
+for command in (audit, diagnose, compare, measure, preview, curate, check, record, demo):
     app.command()(command)
 
 

@@ -7,7 +7,7 @@ import typer
 
 import playmill
 from playmill._cli import terminal
-from playmill._cli.options import AsJson, Report, Source, Workers, check_report, check_target, make_report
+from playmill._cli.options import AsJson, Baseline, Report, Source, Workers, check_report, check_target, make_report
 from playmill._cli.terminal import progress_bars, say, say_json
 
 _BUILT_IN = "random, coverage, rare-trajectories, collision-aware or action-consistency"
@@ -15,6 +15,9 @@ _BUILT_IN = "random, coverage, rare-trajectories, collision-aware or action-cons
 Window = Annotated[str | None, typer.Option(metavar="64|2s", help="Frames or seconds in a window. Default: 64.")]
 Stride = Annotated[str | None, typer.Option(metavar="32|1s", help="From one window to the next. Default: a window.")]
 Where = Annotated[str | None, typer.Option(metavar="SQL", help='Such as "idle_share < 0.5".')]
+Drop = Annotated[
+    list[str] | None, typer.Option(metavar="KIND", help="menus, idle, duplicates or outliers; repeat for more.")
+]
 Test = Annotated[float | None, typer.Option(metavar="SHARE", help="Of groups, for testing. Default: 0.25.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="For the selection. Default: 0.")]
 Require = Annotated[
@@ -29,6 +32,7 @@ def measure(
     recipe: Annotated[str | None, typer.Option(metavar="FILE.yaml", help="Use its windows and own features.")] = None,
     window: Window = None,
     stride: Stride = None,
+    baseline: Baseline = None,
     as_json: AsJson = False,
     workers: Workers = None,
 ) -> None:
@@ -37,7 +41,8 @@ def measure(
 
     check_target(source, out, "The table", (".csv", ".parquet"))
     with progress_bars() as progress:
-        table = measure_table(source, recipe, {"window": window, "stride": stride}, workers, progress)
+        fields = {"window": window, "stride": stride, "baseline": baseline}
+        table = measure_table(source, recipe, fields, workers, progress)
     write_table(table.to_arrow(), out)
     result = playmill.Audit(table.cases)
     terminal.say_left_out(result)
@@ -54,9 +59,11 @@ def preview(
     ] = None,
     window: Window = None,
     stride: Stride = None,
+    baseline: Baseline = None,
     budget: Annotated[
         str | None, typer.Option(metavar="500|25%|10h", help="For every recipe. Default: their own.")
     ] = None,
+    drop: Drop = None,
     where: Where = None,
     test: Test = None,
     seed: Seed = None,
@@ -71,6 +78,7 @@ def preview(
         result = playmill.preview(
             source, *recipes or [], workers=workers, progress=progress,
             window=window, stride=stride, budget=budget, where=where, test=test, seed=seed, require=require,
+            baseline=baseline, drop=drop,
         )  # fmt: skip
     terminal.say_left_out(result.audit)
     terminal.say_remarks(result._plans)
@@ -87,9 +95,11 @@ def curate(
     ] = None,
     window: Window = None,
     stride: Stride = None,
+    baseline: Baseline = None,
     budget: Annotated[
         str | None, typer.Option(metavar="500|25%|10h", help="How much to train on. Default: the recipe's, or all.")
     ] = None,
+    drop: Drop = None,
     where: Where = None,
     test: Test = None,
     seed: Seed = None,
@@ -117,6 +127,7 @@ def curate(
                 source, out, recipe, overwrite=overwrite, dry_run=dry_run, workers=workers, progress=progress,
                 window=window, stride=stride, budget=budget, where=where, test=test, seed=seed, size=size, fps=fps,
                 repair=repair, offsets=None if offset is None else {"*": offset}, require=require,
+                baseline=baseline, drop=drop,
             )  # fmt: skip
     except playmill.GateError as error:
         result, status = error.result, 1

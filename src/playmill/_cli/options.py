@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,9 +10,15 @@ from playmill._cli.terminal import progress_bars, say
 from playmill._errors import PlaymillError
 from playmill._run.files import refuse_inside
 
+if TYPE_CHECKING:
+    from playmill._report.page import Reported
+
 Source = Annotated[Path, typer.Argument(metavar="SRC", help="A folder of videos with their input logs, or one video.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained report.")]
+Baseline = Annotated[
+    Path | None, typer.Option(metavar="FILE.json", help="Judge each press against curves that `diagnose` saved.")
+]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Processes to use. Default: one for each core.")]
 
 
@@ -28,9 +34,7 @@ def check_report(source: Path, report: Path | None) -> None:
     check_target(source, report, "The report", (".html", ".htm"))
 
 
-def make_report(
-    result: "playmill.Audit | playmill.Curation | playmill.Preview", path: Path | None, workers: int | None
-) -> None:
+def make_report(result: "Reported", path: Path | None, workers: int | None) -> None:
     if path is not None:
         with progress_bars() as progress:
             playmill.write_report(result, path, workers=workers, progress=progress)

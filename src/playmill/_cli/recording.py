@@ -23,6 +23,8 @@ def record(
     maps: Annotated[
         list[str] | None, typer.Option("--map", metavar="NAME", help="Such as e1m1; repeat for more.")
     ] = None,
+    speed: Annotated[float, typer.Option(metavar="X", help="Times the player's top speed: 0.25 to 1.75.")] = 1,
+    friction: Annotated[float, typer.Option(metavar="X", help="Times the ground's friction: 0.25 to 1.")] = 1,
     as_json: AsJson = False,
     workers: Workers = None,
 ) -> None:
@@ -36,7 +38,7 @@ def record(
     with progress_bars() as progress:
         ids = playmill.record(
             title, out, episodes=episodes, seconds=seconds, size=picture, seed=seed, styles=style or None,
-            maps=maps or None, workers=workers, progress=progress,
+            maps=maps or None, speed=speed, friction=friction, workers=workers, progress=progress,
         )  # fmt: skip
     say_json({"path": str(out), "episodes": ids}) if as_json else say(f"{out} holds {len(ids)} recordings of bot play.")
 

@@ -68,9 +68,7 @@ def progress_bars() -> Iterator["Progress"]:
 def say_audit(audit: "Audit", *, notes: bool = False) -> None:
     say(words.audit_verdict(audit), "red" if audit.faulty else "green")
     for episode in audit.episodes:
-        shown = [
-            f for f in episode.findings if notes or f.severity == "fault" or f.kind in ("cannot_tell", "log_remark")
-        ]
+        shown = [f for f in episode.findings if notes or f.severity == "fault" or f.kind in words.ALWAYS_SAID]
         if shown:
             say(f"\n{episode.id}")
         for finding in shown:

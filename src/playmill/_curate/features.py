@@ -1,21 +1,42 @@
 """What each window holds, in numbers. docs/curate.md defines each feature."""
 
+from functools import partial
+
 import numpy as np
 
+from playmill._audit.collisions import find_collisions
 from playmill._audit.consistency import judge_frames
-from playmill._audit.picture import NOISE
+from playmill._audit.idle import idle_frames
 from playmill._audit.play import Play
-from playmill._audit.series import smooth
+from playmill._audit.presses import TURN, seen_shift
+from playmill._audit.result import Case
+from playmill._audit.screens import menu_frames
+from playmill._audit.series import running_median, window_means, window_sums
+from playmill._audit.travel import read_travel, seen_travel
 from playmill._episode.controls import is_additive
+from playmill._motion.record import Motion
+from playmill._path.path import CameraPath
+from playmill._path.scores import span_scores
+from playmill._path.sources import inputs_path, true_travel, true_turn
 
 FEATURES = {
     "aim_speed": "degrees a second",
     "movement_speed": "scene distances a second",
     "input_entropy": "bits",
     "idle_share": "share of frames",
+    "away_share": "share of frames",
+    "menu_share": "share of frames",
     "blocked_share": "share of frames",
+    "slide_share": "share of frames",
     "impacts": "in the window",
+    "path_length": "pose units or scene distances",
+    "path_extent": "pose units or scene distances",
+    "path_straightness": "0 to 1",
+    "path_turning": "degrees",
+    "path_quality": "0 to 1",
     "consistency": "0 to 1",
+    "judged_presses": "in the window",
+    "anomalies": "in the window",
     "brightness": "0 to 1",
     "pixel_shift": "picture widths a second",
     "shift_per_action": "picture widths a second",
@@ -30,40 +51,43 @@ def is_feature(name: str) -> bool:
 
 
 def window_features(
-    play: Play, brightness: np.ndarray, position: np.ndarray | None, starts: np.ndarray, ends: np.ndarray
+    case: Case, motion: Motion, play: Play, pose: CameraPath | None, starts: np.ndarray, ends: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """A float32 column for each feature; NaN where it cannot be measured. `position` is the pose's, if there is one."""
+    """A float32 column for each feature; NaN or absent where it cannot be measured."""
     picture, response = play.picture, play.response
 
     def mean(series: np.ndarray, where: np.ndarray | bool = True) -> np.ndarray:
-        where = np.broadcast_to(where, series.shape) & ~np.isnan(series)
-        total, count = (np.append(0, np.cumsum(x, dtype=float)) for x in (np.where(where, series, 0), where))
-        count = count[ends] - count[starts]
-        return np.where(count > 0, (total[ends] - total[starts]) / np.maximum(count, 1), np.nan)
+        return window_means(series, starts, ends, where)
 
-    dead_zones = [_DEAD_ZONE * name.startswith("pad_") for name in play.controls]
-    active = np.abs(play.actions) > dead_zones
-    # What is left of the picture's motion once the player's own turning is taken out.
-    sideways = picture.look[:, 0] - play.look[:, 0]
-    speed = np.hypot(*(smooth(x * picture.valid, play.frames(0.15)) for x in (sideways, picture.forward)))
-    blocked = _blocked(play, speed, position)
+    steady = partial(running_median, length=play.frames(0.15))
+    active = np.abs(play.actions) > [_DEAD_ZONE * name.startswith("pad_") for name in play.controls]
+    shift, travel = steady(seen_shift(play)[:, :TURN]), read_travel(play, true_travel(pose))
+    collisions = find_collisions(play, travel)
+    turning = mean(np.hypot(*(play.look * true_turn(case.recording)).T))
     features = {
-        "aim_speed": _aim_speed(play, mean(np.hypot(*play.look.T)), mean(active[:, _mouse(play)].any(1))),
-        "movement_speed": 30 * mean(speed, picture.valid),
+        "aim_speed": _aim_speed(play, turning, mean(active[:, _mouse(play)].any(1))),
+        "movement_speed": 30 * mean(np.hypot(*steady(seen_travel(play)).T), picture.valid),
         "input_entropy": _entropy(np.sign(play.actions) * active, starts, ends),
         "idle_share": mean(~active.any(1)),
-        "blocked_share": mean(blocked),
-        "impacts": np.round(mean(np.diff(blocked, prepend=0).clip(0)) * (ends - starts)),
+        "away_share": mean(idle_frames(play)),
+        "menu_share": mean(menu_frames(play, motion)),
+        "blocked_share": mean(collisions.blocked),
+        "slide_share": mean(collisions.sliding),
+        "impacts": window_sums(collisions.impacts == 1, starts, ends) + 0 * mean(collisions.impacts),
         "consistency": judge_frames(play).scores(starts, ends),
-        "brightness": mean(brightness),
+        "brightness": mean(motion["brightness"]),
         "pixel_shift": 30 * mean(picture.shift, picture.valid),
+        # Only what goes the way that the keys ask, so that no error of measurement earns a window its place.
+        "shift_per_action": mean((shift * travel.push).sum(1), travel.pushing & picture.valid),
     }
-    # At the nominal field of view the picture is two focal lengths wide, and its points lie 0.6 from its centre.
-    without_turning = np.hypot(sideways, 0.6 * picture.forward) / 2
-    features["shift_per_action"] = 30 * mean(without_turning, play.pushing & picture.valid)
+    if path := pose or inputs_path(case.recording, play, motion.index.times):
+        features |= span_scores(path, starts, ends)
+    if case.result._judgement is not None:
+        judged, anomalies = case.result._judgement.counts(starts, ends)
+        features |= {"judged_presses": judged, "anomalies": np.where(judged > 0, anomalies, np.nan)}
     for name, used, looks in zip(play.controls, active.T, response.looks, strict=True):
-        shift = picture.shift if looks or not response.looks.any() else without_turning
-        features[f"pixel_shift_{name}"] = 30 * mean(shift, used & picture.valid)
+        own = 30 * picture.shift if looks or not response.looks.any() else np.hypot(*shift.T)
+        features[f"pixel_shift_{name}"] = mean(own, used & picture.valid)
     features |= {f"share_{name}": mean(used) for name, used in zip(play.controls, active.T, strict=True)}
     return {name: values.astype(np.float32) for name, values in features.items()}
 
@@ -91,16 +115,3 @@ def _entropy(states: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.nda
         shares = counts[counts > 0] / (end - start)
         entropy[place] = shares @ np.log2(1 / shares)
     return entropy
-
-
-def _blocked(play: Play, speed: np.ndarray, position: np.ndarray | None) -> np.ndarray:
-    """1 where a movement key is held and the player hardly moves, else 0; NaN where that cannot be told."""
-    if not play.response.moves.any():
-        return np.full(len(speed), np.nan)
-    if position is not None:
-        speed = np.linalg.norm(np.diff(position, axis=0, append=np.nan), axis=1)
-    else:
-        speed = np.where(play.picture.valid, speed, np.nan)
-    held = play.pushing & ~np.isnan(speed)
-    usual = np.percentile(speed[held], 75) if held.any() else NOISE
-    return np.where(play.pushing & ~held, np.nan, held & (speed < 0.15 * usual))

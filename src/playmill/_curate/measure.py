@@ -25,6 +25,7 @@ def measure(
     window: int | str | None = None,
     stride: int | str | None = None,
     features: Mapping[str, str | Callable[[Window], Any]] | None = None,
+    baseline: str | Path | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> "pa.Table":
@@ -32,7 +33,7 @@ def measure(
 
     A `recipe` gives the windows and features that `curate` would choose among. The other arguments override it.
     """
-    fields = {"window": window, "stride": stride, "features": features}
+    fields = {"window": window, "stride": stride, "features": features, "baseline": baseline}
     return measure_table(Path(source), recipe, fields, workers, progress or no_progress).to_arrow()
 
 
@@ -47,7 +48,7 @@ def measure_table(
 
 def table_for(recipe: Recipe, recordings: list[Recording], pool: Pool, progress: Progress) -> WindowTable:
     """The one measurement that `measure`, `curate` and `preview` share."""
-    cases = audit_recordings(recordings, pool, progress, recipe.offset_of)
+    cases = audit_recordings(recordings, pool, progress, recipe.offset_of, recipe.baseline)
     table = build_table(cases, recipe.cutting, pool, progress)
     return with_own_features(table, recipe.features, recipe.cutting, pool, progress)
 

@@ -42,7 +42,7 @@ def curate(
     refuse_inside(source, out, "The output")
     previous = None if dry_run else previous_manifest(out)
     with Pool(workers) as pool:
-        plan = make_plan(settings, table_for(settings, recordings, pool, progress), title_of(recipe))
+        plan = make_plan(settings, table_for(settings, recordings, pool, progress), title_of(recipe), pool)
         manifest = describe(plan)
         _review(plan, manifest, source)
         planned = Curation(out, manifest, False, plan, _only_planned=True)

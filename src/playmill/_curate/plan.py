@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import get_args
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from playmill._audit.findings import count
 from playmill._audit.result import Case
 from playmill._curate.budget import Footage
 from playmill._curate.columns import Columns
+from playmill._curate.drop import Drop, dropped
 from playmill._curate.fields import plain_term
 from playmill._curate.gates import Gate, Totals, judge
 from playmill._curate.recipe import Recipe
@@ -18,10 +20,12 @@ from playmill._curate.split import assign_splits
 from playmill._curate.steps import Cap, Coverage
 from playmill._curate.table import WindowTable
 from playmill._errors import RecipeError
+from playmill._run.pool import Pool
 
 # Where windows with different fates overlap, a frame takes the earlier of these.
-FATES = ("train", "test", "not_selected", "unmeasured", "where", "overlaps_other_split", "consent", "licence")
-TRAIN, TEST, NOT_SELECTED, UNMEASURED, WHERE, OVERLAPS, CONSENT, LICENCE = range(len(FATES))
+_REASONS = ("train", "test", "not_selected", "unmeasured", "where", "overlaps_other_split", "consent", "licence")
+TRAIN, TEST, NOT_SELECTED, UNMEASURED, WHERE, OVERLAPS, CONSENT, LICENCE = range(len(_REASONS))
+FATES = (*_REASONS, *get_args(Drop))
 
 _BALANCED = ("aim_speed", "movement_speed", "input_entropy")
 
@@ -47,11 +51,12 @@ class Plan:
         self.recipe = self.recipe.model_copy(update=fields)
 
 
-def make_plan(recipe: Recipe, table: WindowTable, title: str = "The recipe") -> Plan:
+def make_plan(recipe: Recipe, table: WindowTable, title: str = "The recipe", pool: Pool | None = None) -> Plan:
     plan, columns = Plan(recipe, table), Columns(table)
     plan.resolve(stride=recipe.window if recipe.stride is None else recipe.stride)
     _split(plan)
     plan.training = plan.rows(TRAIN)
+    _drop(plan, pool or Pool(1))
     with _blaming(title, "where"):
         _filter(plan, columns)
     with _blaming(title, "select"):
@@ -98,6 +103,18 @@ def _barred(case: Case, recipe: Recipe) -> int | None:
         if allowed is not None and (declared is None or plain_term(declared) not in allowed):
             return fate
     return None
+
+
+def _drop(plan: Plan, pool: Pool) -> None:
+    if not plan.recipe.drop:
+        return
+    # A test window outranks its copy in training, which would leak. One that is barred outranks nothing.
+    rank = np.zeros(len(plan.table.cases), int)
+    rank[plan.table.episode] = np.select([plan.fates == TEST, plan.fates == TRAIN], [0, 1], 2)
+    for kind in get_args(Drop):
+        if kind in plan.recipe.drop:
+            rows = plan.rows(TRAIN)
+            plan.fates[rows[dropped(kind, plan.table, rows, rank, pool)]] = FATES.index(kind)
 
 
 def _filter(plan: Plan, columns: Columns) -> None:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # Recipes can only be compared on the same windows, with the same split and the same budget.
 _SHARED = (
     "window", "stride", "fps", "repair", "offsets", "ignore", "licence", "consent", "test", "test_budget", "split_seed",
-    "pinned", "budget",
+    "pinned", "baseline", "budget",
 )  # fmt: skip
 
 
@@ -120,7 +120,7 @@ def preview(
     measuring: Recipe = next(iter(loaded.values())).model_copy(update={"features": functions})
     with Pool(workers) as pool:
         table = table_for(measuring, recordings, pool, progress or no_progress)
-    plans = {name: make_plan(recipe, table, title_of(given[name])) for name, recipe in loaded.items()}
+        plans = {name: make_plan(recipe, table, title_of(given[name]), pool) for name, recipe in loaded.items()}
     if not len(next(iter(plans.values())).training):
         raise PlaymillError(
             f"{source} has no window to train on. Shorten the window, lower `test`, or mend the faults that "

@@ -1,21 +1,43 @@
 """The recipe: everything that decides a dataset's bytes, apart from its source, and the gates that it must pass."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    model_validator,
+)
 
+from playmill._audit.baseline import Baseline, load_baseline
 from playmill._audit.findings import FaultKind
 from playmill._curate.amounts import parse_length
-from playmill._curate.fields import Budget, Length, Seed, Share, Size, Strict, Terms, as_list
+from playmill._curate.drop import Drop
+from playmill._curate.fields import Budget, Length, Seed, Share, Size, Strict, Terms, as_list, plain_term
 from playmill._curate.functions import Function, parse_function
 from playmill._curate.gates import check_gate
 from playmill._curate.steps import Name, Sql, Steps, texts_of
 from playmill._curate.windows import Cutting
+from playmill._errors import PlaymillError
 
 _Function = Annotated[Function, PlainValidator(parse_function), PlainSerializer(lambda function: function.written)]
 _Gates = Annotated[list[Annotated[Sql, AfterValidator(check_gate)]], BeforeValidator(as_list)]
+
+
+def _baseline(value: Any, info: ValidationInfo) -> Baseline:
+    """A file is read into the recipe, which so holds no path. It may lie beside the recipe's own file."""
+    if isinstance(value, str | Path):
+        value = next((folder / value for folder in info.context or () if (folder / value).exists()), value)
+    try:
+        return load_baseline(value)
+    except PlaymillError as error:
+        raise ValueError(error) from None
 
 
 class Recipe(Strict):
@@ -39,6 +61,8 @@ class Recipe(Strict):
     split_seed: Seed = 0
     pinned: dict[str, Literal["train", "test"]] = Field({})
     features: dict[Name, _Function] = Field({})
+    baseline: Annotated[Baseline, BeforeValidator(_baseline)] | None = None
+    drop: Annotated[list[Annotated[Drop, BeforeValidator(plain_term)]], BeforeValidator(as_list)] = Field([])
     where: Sql | None = None
     select: Steps | None = None
     budget: Budget | None = None

@@ -44,6 +44,8 @@ def load_recipe(recipe: RecipeSource | None, overrides: Mapping[str, Any]) -> Re
         raise RecipeError(
             f"{title_of(recipe)} has version {fields['version']}, from a newer playmill. Upgrade to read it."
         )
+    if isinstance(baseline := overrides.get("baseline"), str | Path):
+        overrides = {**overrides, "baseline": Path(baseline).absolute()}  # not the one beside the recipe
     gates = [gate for own in (fields, overrides) for gate in as_list(own.get("require")) or []]
     # A field left empty means its default.
     fields = {key: value for key, value in [*fields.items(), *overrides.items()] if value is not None}

@@ -13,6 +13,7 @@ from playmill._audit.result import Case
 from playmill._curate.features import FEATURES, window_features
 from playmill._curate.windows import Cutting, Span, Windows, applied_repair, cut_windows
 from playmill._motion.record import Motion
+from playmill._path.sources import pose_path
 from playmill._run.pool import Pool, Progress
 
 if TYPE_CHECKING:
@@ -97,7 +98,4 @@ def _measure_windows(cutting: Cutting, case: Case) -> tuple[Windows, dict[str, n
     windows = cut_windows(case, timeline, cutting)
     repair = applied_repair(case, cutting)
     play = as_played(timeline, read_picture(motion), repair, case.lag, case.sync)
-    position = None
-    if {"pos_x", "pos_y"} <= set(state := timeline.log.state):
-        position = timeline.inputs(repair).state[:, [state.index("pos_x"), state.index("pos_y")]]
-    return windows, window_features(play, motion["brightness"], position, windows.starts, windows.ends)
+    return windows, window_features(case, motion, play, pose_path(timeline, repair), windows.starts, windows.ends)

@@ -13,7 +13,8 @@ Meta = dict[str, Any]
 
 MAX_BYTES = 16 << 20
 _NUMBERS = ("video_start", "input_lag_frames", "input_lag_seconds")
-_KNOWN = {*_NUMBERS, "title", "contributor", "licence", "consent", "provenance", "columns", "inverted"}
+_VIEW = "horizontal_fov_degrees"
+_KNOWN = {*_NUMBERS, "title", "contributor", "licence", "consent", "provenance", "columns", "inverted", _VIEW}
 
 
 class Mapped(NamedTuple):
@@ -65,6 +66,10 @@ def column_map(meta: Meta) -> dict[str, Mapped]:
 def _checked(name: str, value: Any) -> Any:
     if name in _NUMBERS:
         return _number(value)
+    if name == _VIEW:
+        if not 20 <= (degrees := _number(value)) <= 160:
+            raise ValueError(f"must be from 20 to 160, not {value!r}")
+        return degrees
     if name == "provenance":
         if str(value).strip().lower() not in ("captured", "inferred"):
             raise ValueError(f'must be "captured" or "inferred", not {value!r}')

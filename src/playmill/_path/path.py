@@ -63,7 +63,9 @@ def from_pose(names: list[str], state: np.ndarray, times: np.ndarray, fps: float
     moved = np.flatnonzero(lengths)
     # Far beyond the recording's pace and beyond the steps around it, as a fall that speeds up is not.
     around = running_median(lengths[moved, None], 9)[:, 0] if len(moved) > fps else np.zeros(len(moved))
-    jumps = moved[lengths[moved] > 4 * np.maximum(usual_step(lengths[moved] if len(moved) > fps else lengths, fps), around)]
+    jumps = moved[
+        lengths[moved] > 4 * np.maximum(usual_step(lengths[moved] if len(moved) > fps else lengths, fps), around)
+    ]
     if len(moved) > fps and np.median(np.diff(moved)) > 1:
         position = _between_updates(position, times, moved, jumps)
     yaw, pitch = filled("yaw", np.nan, angle=True), filled("pitch", 0, angle=True)

@@ -16,11 +16,11 @@ def field_of_view(recording: Recording) -> float | None:
     return recording.meta.get("horizontal_fov_degrees")
 
 
-def true_turn(recording: Recording) -> float:
-    """Radians of turn for each radian of the record's pan, which takes the view to be 90 degrees wide."""
+def true_turn(recording: Recording) -> np.ndarray:
+    """True radians for each radian of the record's pan and of its pitch, which take the view to be 90 degrees wide."""
     half_width = math.tan(math.radians(field_of_view(recording) or 90) / 2)
     # The least-squares fit, across the picture, of the flow of one view to that of the other.
-    return 28 / (20 / half_width + 8 * half_width)
+    return np.array([28 / (20 / half_width + 8 * half_width), half_width])
 
 
 def pose_path(timeline: Timeline, repair: Repair) -> CameraPath | None:

@@ -1,4 +1,4 @@
-"""One HTML file for an audit, a curation or a preview. It holds no script and fetches nothing."""
+"""One HTML file for a result. It holds no script and fetches nothing."""
 
 from collections import Counter
 from itertools import groupby
@@ -13,25 +13,31 @@ from playmill._run.files import write_text
 from playmill._run.pool import Pool, Progress, no_progress
 
 if TYPE_CHECKING:
-    from playmill import Curation, Preview
+    from playmill import Comparison, Curation, Diagnosis, Preview
+
+    Reported = Audit | Comparison | Curation | Diagnosis | Preview
 
 MAX_DRAWN = 300  # recordings with a timeline; a browser would choke on a whole large corpus
 
 
 def write_report(
-    result: "Audit | Curation | Preview",
+    result: "Audit | Comparison | Curation | Diagnosis | Preview",
     path: str | Path,
     *,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> None:
-    """Write a self-contained HTML report on what `audit`, `curate` or `preview` returned."""
+    """Write a self-contained HTML report on what `audit`, `diagnose`, `compare`, `preview` or `curate` returned."""
     progress = progress or no_progress
     with Pool(workers) as pool:
         if isinstance(result, Audit):
             return write_page(Path(path), "audit.html", _audit_content(result, pool, progress))
-        from playmill._report import selection  # which an audit's report should not wait for
+        from playmill._report import plots, selection  # which an audit's report should not wait for
 
+        if isinstance(result, plots.Diagnosis):
+            return write_page(Path(path), "diagnosis.html", plots.diagnosis_content(result))
+        if isinstance(result, plots.Comparison):
+            return write_page(Path(path), "comparison.html", plots.comparison_content(result))
         if isinstance(result, selection.Preview):
             return write_page(Path(path), "preview.html", selection.preview_content(result, pool, progress))
         content = _audit_content(result.audit, pool, progress)

@@ -8,6 +8,7 @@ from playmill._audit.findings import FAULTS, Finding, count
 if TYPE_CHECKING:
     from playmill import Audit, Curation, EpisodeAudit
 
+ALWAYS_SAID = ("cannot_tell", "log_remark", "unlike_baseline")  # notes about a recording as a whole
 _FATES = {
     "train": "kept for training",
     "test": "kept for testing",
@@ -15,6 +16,10 @@ _FATES = {
     "unmeasured": "left out: a feature in the recipe could not be measured",
     "where": "left out by the `where` filter",
     "overlaps_other_split": "left out: the recording overlaps one in the other split",
+    "menus": "dropped: a menu or a loading screen",
+    "idle": "dropped: nobody is playing",
+    "duplicates": "dropped: another window holds the same footage",
+    "outliers": "dropped: far from all other play",
     "consent": "left out: consent",
     "licence": "left out: licence",
     "no_log": "left out: the log has no row for them",

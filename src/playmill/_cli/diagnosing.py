@@ -1,0 +1,83 @@
+"""The commands that say what a corpus holds, and how it differs from another."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import playmill
+from playmill._cli.options import AsJson, Report, Source, Workers, check_report, check_target, make_report
+from playmill._cli.terminal import progress_bars, say, say_json, say_table
+
+
+def diagnose(
+    source: Source,
+    save_baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE.json", help="Save the response curves, for audit and curate.")
+    ] = None,
+    save_paths: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Save each camera path in TUM's format.")
+    ] = None,
+    paths_from: Annotated[
+        str | None, typer.Option(metavar="pose|inputs|video", help="Default: the first that a recording allows.")
+    ] = None,
+    as_json: AsJson = False,
+    report: Report = None,
+    workers: Workers = None,
+) -> None:
+    """Show how the picture answers each control, what play there is, and where the cameras went."""
+    from playmill._report import tables
+
+    check_report(source, report)
+    check_target(source, save_baseline, "The baseline", (".json",))
+    origin: Any = paths_from and paths_from.strip().lower()
+    with progress_bars() as progress:
+        result = playmill.diagnose(source, paths_from=origin, save_paths=save_paths, workers=workers, progress=progress)
+        if save_baseline is not None:
+            result.save_baseline(save_baseline, workers=workers, progress=progress)
+    _warn(result.warnings)
+    make_report(result, report, workers)
+    for what, path in (("The baseline is", save_baseline), ("The paths are in", save_paths)):
+        if path is not None:
+            say(f"{what} {path}", err=True)
+    if as_json:
+        return say_json(result.to_dict())
+    say(tables.diagnosis_verdict(result))
+    for title, rows in tables.diagnosis_tables(result, most_paths=20).items():
+        say(f"\n{title}", "green")
+        say_table(rows)
+
+
+def compare(
+    a: Annotated[Path, typer.Argument(metavar="SRC_A", help="A folder of recordings.")],
+    b: Annotated[Path, typer.Argument(metavar="SRC_B", help="Another one.")],
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with status 1 on any difference.")] = False,
+    as_json: AsJson = False,
+    report: Report = None,
+    workers: Workers = None,
+) -> None:
+    """Say how two corpora differ, the largest effect first."""
+    from playmill._report import tables
+
+    check_report(a, report)
+    check_report(b, report)
+    with progress_bars() as progress:
+        result = playmill.compare(a, b, workers=workers, progress=progress)
+    _warn(result.warnings)
+    make_report(result, report, workers)
+    if as_json:
+        say_json(result.to_dict())
+    else:
+        say("\n".join(tables.sides(result)))
+        say(tables.comparison_verdict(result), "red" if result.differences else "green")
+        for place, sentence in enumerate(result.differences, 1):
+            say(f"{place}. {sentence}", indent=2)
+        if unsettled := tables.unsettled(result):
+            say("\nChance may explain these. More recordings would tell:", "yellow")
+            say("\n".join(unsettled), indent=2)
+    raise typer.Exit(int(strict and bool(result.differences)))
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        say(warning, "yellow", err=True)

@@ -1,0 +1,113 @@
+"""`compare`: how two corpora differ."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playmill._audit.corpus import audit_recordings, open_source
+from playmill._diagnose.curves import USUAL, Way
+from playmill._diagnose.difference import Difference, differences
+from playmill._diagnose.pairs import pair_up
+from playmill._diagnose.profile import Profile, profile, usable_cases
+from playmill._diagnose.result import all_figures, response_curves
+from playmill._diagnose.routes import Route, quick_route
+from playmill._errors import PlaymillError
+from playmill._motion.record import Motion
+from playmill._run.pool import Pool, Progress, no_progress
+
+_MAPPED = 300  # recordings of each side whose paths are drawn
+_BY_POSE = ("blocked_share", "slide_share", "impacts", "path_straightness", "new_ground")
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """How corpus B differs from corpus A."""
+
+    _sources: tuple[Path, Path]
+    _profiles: tuple[Profile, Profile]
+    _routes: tuple[list[Route], list[Route]]
+    _ways: dict[str, Way]
+    _measures: list[Difference]
+    _paired_by: str | None
+    warnings: list[str]
+
+    @property
+    def differences(self) -> list[str]:
+        """A sentence for each difference that chance does not explain, the largest effect first."""
+        return [measure.sentence for measure in self._measures if measure.differs]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `playmill compare --json` prints."""
+        sides = {
+            side: {
+                "path": str(source),
+                "recordings": len(own.cases),
+                "seconds": round(own.total.seconds, 1),
+                "curves": {name: curves[USUAL] for name, curves in response_curves(own, self._ways).items()},
+            }
+            for side, source, own in zip("ab", self._sources, self._profiles, strict=True)
+        }
+        measures = [measure.to_dict() for measure in self._measures]
+        return {"version": 1, **sides} | {
+            "paired_by": self._paired_by,
+            "differences": [measure for measure in measures if measure["differs"]],
+            "measures": measures,
+            "warnings": self.warnings,
+        }
+
+    def __repr__(self) -> str:
+        return f"Comparison({len(self.differences)} differences in {len(self._measures)} measures)"
+
+
+def compare(
+    a: str | Path, b: str | Path, *, workers: int | None = None, progress: Progress | None = None
+) -> Comparison:
+    """Compare two corpora's response curves, inputs, motion and coverage."""
+    sources, progress = (Path(a), Path(b)), progress or no_progress
+    listed, profiles, routes = [open_source(source) for source in sources], [], []
+    with Pool(workers) as pool:
+        audited = [audit_recordings(recordings, pool, progress) for recordings in listed]
+        paired = pair_up(*([case.recording for case in usable_cases(cases)] for cases in audited))
+        for side, (source, cases) in enumerate(zip(sources, audited, strict=True)):
+            profiles.append(profile(cases, pool, progress, paired[1][side] if paired else None))
+            if not profiles[-1].parts:
+                faults = [f"{case.result.id}: {fault.message}" for case in cases for fault in case.result.faults]
+                raise PlaymillError("\n".join([f"No recording in {source} can be compared.", *faults[:10]]))
+            routes.append([own for own in pool.map(quick_route, cases[:: len(cases) // _MAPPED + 1]) if own])
+    first, second = profiles
+    # Both sides weigh the controls alike, or a taste for one key would pass for another response.
+    ways = {
+        name: replace(way, presses=min(way.presses, second.ways[name].presses))
+        for name, way in first.ways.items()
+        if name in second.ways and second.ways[name].name == way.name
+    }
+    controls, warnings = list(dict.fromkeys(first.controls + second.controls)), _remarks(first, second, ways)
+    figures = [all_figures(own, ways, controls) for own in profiles]
+    if abs(first.total.mean("seconds_with_pose") - second.total.mean("seconds_with_pose")) > 0.25:
+        warnings.append("One corpus has a pose where the other has none, so collisions and paths are not compared.")
+        figures[0] = {figure: own for figure, own in figures[0].items() if figure.name not in _BY_POSE}
+    measures = differences(figures[0], figures[1], bool(paired))
+    if untold := sum(np.isnan(measure.chance) for measure in measures):
+        warnings.append(f"{untold} of {len(measures)} measures rest on too little play to be tested.")
+    return Comparison(
+        sources, (first, second), (routes[0], routes[1]), ways, measures, paired[0] if paired else None, warnings
+    )
+
+
+def _remarks(first: Profile, second: Profile, ways: dict[str, Way]) -> list[str]:
+    remarks = [f"{side}: {remark}" for side, own in zip("AB", (first, second), strict=True) for remark in own.remarks]
+    for name in dict.fromkeys([*first.ways, *second.ways]):
+        if name not in ways:
+            does = [own.ways[name].name if name in own.ways else "no clear effect" for own in (first, second)]
+            remarks.append(f"The response to `{name}` is not compared: in A it gives {does[0]}, in B {does[1]}.")
+    formats = [_formats(own) for own in (first, second)]
+    if formats[0] != formats[1]:
+        remarks.append(f"A is {formats[0]} and B is {formats[1]}. The units allow for that.")
+    return remarks
+
+
+def _formats(own: Profile) -> str:
+    indexes = (Motion(case.digest).index for case in own.cases[:_MAPPED] if case.digest and case.readable)
+    return ", ".join(sorted({f"{i.width}x{i.height} at {float(i.fps):.3g} fps" for i in indexes})[:4])

@@ -1,0 +1,56 @@
+"""`diagnose`: what a corpus holds."""
+
+from functools import partial
+from pathlib import Path
+from typing import Literal, get_args
+
+from playmill._audit.corpus import audit_recordings, open_source
+from playmill._audit.findings import count
+from playmill._diagnose.profile import profile
+from playmill._diagnose.result import Diagnosis
+from playmill._diagnose.routes import route
+from playmill._errors import PlaymillError
+from playmill._path.path import Source
+from playmill._run.files import refuse_inside
+from playmill._run.pool import Pool, Progress, no_progress
+
+
+def diagnose(
+    source: str | Path,
+    *,
+    paths_from: Literal["pose", "inputs", "video"] | None = None,
+    save_paths: str | Path | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Diagnosis:
+    """Fit the response to each control, sum up the play, and find and score each recording's camera path.
+
+    A path comes from the first of pose, inputs and video that the recording allows, or only from `paths_from`.
+    `save_paths` is a folder that gets each one as `<id>.txt`, in TUM's format.
+    """
+    source, progress = Path(source), progress or no_progress
+    folder = None if save_paths is None else Path(save_paths)
+    if paths_from not in (None, *get_args(Source)):
+        raise PlaymillError(f"Paths can come from {', '.join(get_args(Source))}, not from {paths_from!r}.")
+    recordings = open_source(source)
+    if folder is not None:
+        for recording in recordings:
+            refuse_inside(source, folder / f"{recording.id}.txt", "The path")
+        if folder.is_file():
+            raise PlaymillError(f"{folder} is a file. Name a folder for the paths.")
+    with Pool(workers) as pool:
+        cases = audit_recordings(recordings, pool, progress)
+        found, routes = profile(cases, pool, progress), []
+        for done, own in enumerate(pool.map(partial(route, paths_from, folder), cases), 1):
+            routes += [own] if own else []
+            progress("Following cameras", done, len(cases))
+    if not found.parts and not routes:
+        faults = [f"{case.result.id}: {fault.message}" for case in cases for fault in case.result.faults]
+        raise PlaymillError("\n".join([f"No recording in {source} can be used.", *faults[:10]]))
+    warnings = list(found.remarks)
+    if found.parts and not found.ways:
+        warnings.append("No control was seen to move the picture often enough for a response curve.")
+    if without := len(cases) - len(routes):
+        why = f"none can be had from their {paths_from}" if paths_from else "their video cannot be read"
+        warnings.append(f"{count(without, 'recording')} gave no path, as {why}.")
+    return Diagnosis(found, routes, warnings)
