@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from playmill._audit.collisions import unhindered
 from playmill._audit.findings import Finding
 from playmill._audit.play import Play
-from playmill._audit.presses import TERMS, TURN, USED, news, seen_shift, terms
+from playmill._audit.presses import AHEAD, TERMS, TURN, USED, alike_rates, news, seen_shift, terms
 from playmill._audit.series import runs
 from playmill._audit.travel import read_travel
 from playmill._episode.controls import is_additive
@@ -43,6 +43,7 @@ class Baseline(BaseModel):
 
     format: Literal["playmill-baseline"]
     version: Literal[1]
+    fps: Annotated[float, Field(gt=0, le=1e6)]
     controls: Annotated[dict[str, Expected], Field(min_length=1, max_length=64)]
 
     def judge(self, play: Play) -> "Judgement":
@@ -100,6 +101,8 @@ def press_ratios(play: Play, baseline: Baseline) -> Iterator[Press]:
     expected[:, :TURN], seen[:, :TURN] = news(expected[:, :TURN], fps), news(seen[:, :TURN], fps)
     for name, own in baseline.controls.items():
         channel = CHANNELS.index(own.channel)
+        if channel == AHEAD and not alike_rates(fps, baseline.fps):
+            continue
         if channel >= TURN:
             active, clear = (series[name] != 0) & (np.abs(expected[:, channel]) > _MIN_TURN), usable
         else:

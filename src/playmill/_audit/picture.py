@@ -1,12 +1,14 @@
 """What the picture does, judged without the log."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from playmill._audit.series import runs
 from playmill._motion.record import COLUMNS, ROWS, Motion
+from playmill._motion.shift import median_shift
 
 # Speeds are per 1/30 s, whatever the frame rate, so that one set of thresholds serves every video.
 NOISE = 0.01  # radians: the usual error of a measured turn in lively play
@@ -28,10 +30,20 @@ class Picture:
     gaps: list[int]  # each is the first frame after a hole in the timestamps
     cadence: int  # 2 when a 30 fps game was captured at 60
     first_person: bool  # whether the camera visibly rotates in a three-dimensional scene
+    motion: Motion
+    repeats: list[tuple[int, int]]
 
     @property
     def frames(self) -> int:
         return len(self.valid)
+
+    @cached_property
+    def median_shift(self) -> np.ndarray:
+        """(frames, 2): sideways and outward, in picture widths a second. It reads the whole flow, unlike the rest."""
+        shift = median_shift(self.motion) * self.fps
+        for start, end in self.repeats:
+            shift[start : end + 1] = shift[end] / (end - start + 1)
+        return shift * self.valid[:, None]
 
 
 def read_picture(motion: Motion) -> Picture:
@@ -66,6 +78,8 @@ def read_picture(motion: Motion) -> Picture:
         gaps,
         cadence,
         first_person,
+        motion,
+        repeats,
     )
 
 

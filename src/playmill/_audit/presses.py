@@ -13,7 +13,7 @@ from playmill._audit.picture import NOISE
 from playmill._audit.play import Play
 from playmill._audit.response import busiest
 from playmill._audit.series import delayed, smooth, with_momentum
-from playmill._audit.travel import Travel, seen_travel
+from playmill._audit.travel import Travel
 from playmill._episode.controls import is_additive
 
 # A held control's response is a jump and then straight pieces between these seconds. Baselines store their sizes.
@@ -26,7 +26,6 @@ ACROSS, AHEAD, TURN, PITCH = range(4)  # the channels of `seen_shift`
 WIDTHS = 15.0  # picture widths a second for each unit of the record, which counts half-widths in 1/30 s
 USED = 0.25  # of a stick's or trigger's range
 
-_RADIUS = 0.55  # half-widths from the centre to the picture's median point, by which a zoom becomes a shift
 _MOST = 20  # controls
 _LOOK_TERMS = 5  # no smoothing of a mouse lasts longer
 _CHUNK = 4096
@@ -91,12 +90,23 @@ def terms(held: np.ndarray, fps: float) -> np.ndarray:
 
 def seen_shift(play: Play) -> np.ndarray:
     """(frames, channels) in picture widths a second: what travel causes, then the whole pan."""
-    return np.column_stack([seen_travel(play) * (1, _RADIUS), play.picture.look]) * WIDTHS
+    across, ahead = play.picture.median_shift.T
+    turning = play.look[:, 0] * WIDTHS * play.picture.valid
+    if (fast := np.abs(turning) > 0.5).any():
+        across = across - turning * np.median(across[fast] / turning[fast])
+    else:
+        across = across - 1.25 * turning  # what a turn's median is to its centre, in a usual view
+    return np.column_stack([across, ahead, play.picture.look * WIDTHS])
+
+
+def alike_rates(fps: float, other: float) -> bool:
+    """Whether shifts AHEAD can be compared. The flow falls short of a large zoom, and a lower rate has larger ones."""
+    return 0.8 <= fps / other <= 1.25
 
 
 def news(series: np.ndarray, fps: float) -> np.ndarray:
     """The scene's distance scales the shift and changes slowly, so each step is judged against a moment before."""
-    return series - 0.9 * delayed(series, max(round(0.06 * fps), 1))
+    return series - 0.85 * delayed(series, max(round(0.06 * fps), 1))
 
 
 def held_controls(play: Play) -> Iterator[tuple[str, int, int]]:
@@ -121,7 +131,7 @@ def press_equations(play: Play, travel: Travel, usable: np.ndarray) -> Callable[
     series, ways = np.zeros((len(names), play.picture.frames), np.float32), np.zeros((len(names), 4))
     for place, (_, column, sign) in enumerate(movers):
         series[place], ways[place, :2] = np.maximum(sign * play.actions[:, column], 0), sign * travel.directions[column]
-    for place, column in enumerate(looks, len(movers)):
+    for place, column in enumerate(looks.tolist(), len(movers)):
         axis = np.abs(gains := play.response.look[column]).argmax()
         series[place], ways[place, TURN + axis] = play.actions[:, column] * gains[axis] * WIDTHS, np.sign(gains[axis])
     shift, usable = seen_shift(play), usable & play.picture.valid & play.covered
@@ -159,14 +169,14 @@ def _weights(play: Play, usable: np.ndarray, lively: np.ndarray) -> np.ndarray:
     # After a turn, momentum runs another way than the keys point.
     turned = np.convolve(play.aiming, np.exp(-np.arange(play.frames(1)) / (0.25 * fps)))[: len(usable)]
     # Errors grow with the shift.
-    calm = (usable & delayed(usable, apart)) / (1 + 1.5 * delayed(smooth(lively, apart), 2 * apart) ** 2) * 30 / fps
+    calm = (usable & delayed(usable, apart)) / (1 + 3 * delayed(smooth(lively, apart), 2 * apart) ** 2) * 30 / fps
     return np.column_stack([calm / (1 + (turned / 0.25) ** 2), calm / (1 + (turned / 0.1) ** 2)]).astype(np.float32)
 
 
 def _robust(x: np.ndarray, y: np.ndarray, weight: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
     """The normal equations, once wild steps are discounted."""
     error = y
-    for lenience in (2.4, 1.6, 0.8):
+    for lenience in (3.5, 2.3, 1.5):
         weighted = x.T * (weight / (1 + (error / (lenience * scale)) ** 2))
         normal, target = weighted @ x, weighted @ y
         error = y - x @ np.linalg.solve(normal + np.diag(0.01 * normal.diagonal() + 0.01), target)

@@ -23,7 +23,7 @@ class Travel:
 
     @property
     def pushing(self) -> np.ndarray:
-        return self.push.any(1)
+        return np.count_nonzero(self.push, axis=1) > 0
 
 
 def seen_travel(play: Play) -> np.ndarray:
@@ -48,7 +48,7 @@ def read_travel(play: Play, steps: np.ndarray | None = None) -> Travel:
         return Travel(velocity, known, directions, _push(play, directions), exact=False)
     true = np.nan_to_num(steps).reshape(len(steps), -1)
     true = true / _usual(true, 0.1 * float(np.percentile(np.linalg.norm(true, axis=1), 95)), 1)
-    known = ~np.isnan(steps.reshape(true.shape)).any(1)
+    known = ~np.isnan(steps.reshape(true.shape).sum(1))
     if steps.ndim == 1:
         true = true * _push(play, directions)
     else:

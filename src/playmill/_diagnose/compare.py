@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from playmill._audit.corpus import audit_recordings, open_source
+from playmill._audit.presses import AHEAD, alike_rates
 from playmill._diagnose.curves import USUAL, Way
 from playmill._diagnose.difference import Difference, differences
 from playmill._diagnose.pairs import pair_up
 from playmill._diagnose.profile import Profile, profile, usable_cases
 from playmill._diagnose.result import all_figures, response_curves
 from playmill._diagnose.routes import Route, quick_route
+from playmill._episode.controls import is_additive
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
 from playmill._run.pool import Pool, Progress, no_progress
 
 _MAPPED = 300  # recordings of each side whose paths are drawn
+_BY_RATE = ("movement_speed", "pixel_shift", "release_ratio", "input_entropy", "idle_share", "kinds_of_play")
 _BY_POSE = ("blocked_share", "slide_share", "impacts", "path_straightness", "new_ground")
 
 
@@ -77,17 +80,25 @@ def compare(
                 raise PlaymillError("\n".join([f"No recording in {source} can be compared.", *faults[:10]]))
             routes.append([own for own in pool.map(quick_route, cases[:: len(cases) // _MAPPED + 1]) if own])
     first, second = profiles
+    one_rate = alike_rates(*(own.total.mean("fps") for own in profiles))
     # Both sides weigh the controls alike, or a taste for one key would pass for another response.
     ways = {
         name: replace(way, presses=min(way.presses, second.ways[name].presses))
         for name, way in first.ways.items()
-        if name in second.ways and second.ways[name].name == way.name
+        if name in second.ways and second.ways[name].name == way.name and (one_rate or way.channel != AHEAD)
     }
-    controls, warnings = list(dict.fromkeys(first.controls + second.controls)), _remarks(first, second, ways)
+    controls, warnings = list(dict.fromkeys(first.controls + second.controls)), _remarks(first, second)
     figures = [all_figures(own, ways, controls) for own in profiles]
     if abs(first.total.mean("seconds_with_pose") - second.total.mean("seconds_with_pose")) > 0.25:
         warnings.append("One corpus has a pose where the other has none, so collisions and paths are not compared.")
         figures[0] = {figure: own for figure, own in figures[0].items() if figure.name not in _BY_POSE}
+    if not one_rate:
+        warnings.append(
+            "The frame rates differ, and fewer frames show less of a fast move ahead. So moving forward and back, and "
+            "what is counted by the frame, are not compared. To compare those, convert one corpus to the other's rate."
+        )
+        by_rate = (*_BY_RATE, *(f"share_{name}" for name in controls if is_additive(name)))
+        figures[0] = {figure: own for figure, own in figures[0].items() if figure.name not in by_rate}
     measures = differences(figures[0], figures[1], bool(paired))
     if untold := sum(np.isnan(measure.chance) for measure in measures):
         warnings.append(f"{untold} of {len(measures)} measures rest on too little play to be tested.")
@@ -96,15 +107,15 @@ def compare(
     )
 
 
-def _remarks(first: Profile, second: Profile, ways: dict[str, Way]) -> list[str]:
+def _remarks(first: Profile, second: Profile) -> list[str]:
     remarks = [f"{side}: {remark}" for side, own in zip("AB", (first, second), strict=True) for remark in own.remarks]
     for name in dict.fromkeys([*first.ways, *second.ways]):
-        if name not in ways:
-            does = [own.ways[name].name if name in own.ways else "no clear effect" for own in (first, second)]
+        does = [own.ways[name].name if name in own.ways else "no clear effect" for own in (first, second)]
+        if does[0] != does[1]:
             remarks.append(f"The response to `{name}` is not compared: in A it gives {does[0]}, in B {does[1]}.")
     formats = [_formats(own) for own in (first, second)]
     if formats[0] != formats[1]:
-        remarks.append(f"A is {formats[0]} and B is {formats[1]}. The units allow for that.")
+        remarks.append(f"A is {formats[0]} and B is {formats[1]}.")
     return remarks
 
 

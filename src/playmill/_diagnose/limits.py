@@ -27,7 +27,9 @@ def make_baseline(profile: Profile, pool: Pool, progress: Progress) -> Baseline:
         # A turning control was fitted as a share of each recording's own gain.
         scale = 1 if way.moves else way.sign * np.exp(profile.total.mean(f"log_pan {name}")) * WIDTHS / 30
         controls[name] = Expected(channel=CHANNELS[way.channel], terms=[plain(size * scale) or 0 for size in sizes])
-    baseline = Baseline(format="playmill-baseline", version=1, controls=controls)
+    baseline = Baseline(
+        format="playmill-baseline", version=1, fps=round(profile.total.mean("fps"), 3), controls=controls
+    )
     cases = [case for case in profile.cases if case.readable and case.sync is not None]
     cases = cases[:: len(cases) // _RECORDINGS + 1]
     ratios: dict[str, list[np.ndarray]] = {name: [] for name in controls}

@@ -89,6 +89,7 @@ def _timing(
     case, play, fps = opened.case, opened.play, opened.play.picture.fps
     cuts = sum(f.kind == "cut" and span.start <= f.start_frame < span.stop for f in case.result.findings)
     sums = {"cuts": (60.0 * cuts, seconds), "seconds_with_pose": (seconds * bool(opened.pose), seconds)}
+    sums["fps"] = (fps * seconds, seconds)
     if movers.any():
         held = (np.abs(play.actions[span][:, movers]) > USED) & sound[:, None]
         lengths = np.array([end - start for column in held.T for start, end in runs(column)]) / fps

@@ -1,7 +1,7 @@
 """The motion record: what one decode of a video leaves behind, and how it is stored."""
 
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -72,6 +72,14 @@ class Motion:
     def flow(self) -> np.ndarray:
         """(frames, 2, 9, 16): each cell's step to the right and down, as a share of the picture's width and height."""
         return self._load("flow")
+
+    def flow_blocks(self) -> Iterator[np.ndarray]:
+        """The same in order, without holding all of it."""
+        with zipfile.ZipFile(self.path) as archive, archive.open("flow.npy") as file:
+            np.lib.format.read_magic(file)
+            np.lib.format.read_array_header_1_0(file)
+            while block := file.read(4096 * 2 * ROWS * COLUMNS * 2):
+                yield np.frombuffer(block, "<f2").reshape(-1, 2, ROWS, COLUMNS)
 
     def _load(self, name: str) -> np.ndarray:
         with np.load(self.path) as file:

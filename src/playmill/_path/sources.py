@@ -19,8 +19,8 @@ def field_of_view(recording: Recording) -> float | None:
 def true_turn(recording: Recording) -> np.ndarray:
     """True radians for each radian of the record's pan and of its pitch, which take the view to be 90 degrees wide."""
     half_width = math.tan(math.radians(field_of_view(recording) or 90) / 2)
-    # The least-squares fit, across the picture, of the flow of one view to that of the other.
-    return np.array([28 / (20 / half_width + 8 * half_width), half_width])
+    # The camera fit splits another view's turn into a turn and a sidestep, which the pan adds up again.
+    return np.array([1 / (0.8 / half_width + 0.2 * half_width), half_width])
 
 
 def pose_path(timeline: Timeline, repair: Repair) -> CameraPath | None:

@@ -1,0 +1,30 @@
+"""The pixel shift: the median of the flow, as kuration-sdk's paper defines it.
+
+Unlike the camera's fit, a median is not led by the nearest wall, whose flow is too fast to be followed in full.
+"""
+
+import numpy as np
+
+from playmill._motion.record import COLUMNS, ROWS, Motion
+
+_KEPT = 7  # rows; a status bar or a weapon may fill the rest
+
+
+def median_shift(motion: Motion) -> np.ndarray:
+    """(frames, 2) in picture widths: to the left, as when the camera goes right, and away from the centre."""
+    tall = motion.index.height / motion.index.width
+    x, y = np.meshgrid((np.arange(COLUMNS) + 0.5) / COLUMNS - 0.5, (np.arange(_KEPT) + 0.5 - _KEPT / 2) / ROWS * tall)
+    outward = (np.stack([x.ravel(), y.ravel()]) / np.hypot(x, y).ravel()).astype(np.float32)
+    shifts = []
+    for block in motion.flow_blocks():
+        flow = np.nan_to_num(block[:, :, :_KEPT].reshape(len(block), 2, -1).astype(np.float32))
+        flow[:, 1] *= tall
+        middle = _median(flow)
+        shifts.append(np.column_stack([-middle[:, 0], _median(((flow - middle[..., None]) * outward).sum(1))]))
+    return np.concatenate(shifts)
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    # Sorting short rows is several times as fast as np.median.
+    half = values.shape[-1] // 2
+    return np.sort(values)[..., half - 1 : half + 1].mean(-1)
