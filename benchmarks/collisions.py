@@ -61,10 +61,11 @@ def report(name: str, found: dict[str, np.ndarray]) -> None:
     hit, truly_hit = found["impacts"] > 0, found["pose_impacts"] > 0
     print(
         f"{name}: {blocked.sum()} blocked and {np.sum(clear & ~blocked)} free windows, {np.isnan(seen).sum()} null\n"
-        f"  blocked against free: AUC {auc(seen[clear], blocked[clear]):.3f}; against all others {auc(seen, blocked):.3f}\n"
+        f"  blocked against free: AUC {auc(seen[clear], blocked[clear]):.3f}\n"
+        f"  blocked against all others: AUC {auc(seen, blocked):.3f}\n"
         f"  mean error of blocked_share: {np.nanmean(np.abs(seen - own['true'])):.3f}\n"
         f"  sliding against not: AUC {auc(own['slide_share'][plain], slides[plain] > 0):.3f}\n"
-        f"  windows with an impact: {hit[truly_hit].mean():.0%} found, {truly_hit[hit].mean():.0%} of those named are right"
+        f"  impact windows: {hit[truly_hit].mean():.0%} found, {truly_hit[hit].mean():.0%} of those named right"
     )
 
 

@@ -103,6 +103,8 @@ def paper(source: Path) -> None:
             for group in ("every press", control, f"{frames} frames"):
                 pairs[group] += [(ours, *value) for value in values]
         means = {group: np.mean(own, axis=0) for group, own in sorted(pairs.items())}
+        ours, *seen = np.transpose(pairs["every press"])
+        print(f"  fitted on {name}, the median press: {np.round(1 / np.median(seen / ours, axis=1), 2)}")
         for place, flow in enumerate(("Farneback's", "our own"), 1):
             ratios = ", ".join(f"{group} {own[0] / own[place]:.2f}" for group, own in means.items())
             print(f"  fitted on {name}, against {flow} flow: {ratios}")

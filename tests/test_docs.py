@@ -29,11 +29,14 @@ def folder(tmp_path, monkeypatch):
         ("README.md", "dataset/manifest.json"),
         ("docs/audit.md", "audit.html"),
         ("docs/curate.md", "dataset/manifest.json"),
+        ("docs/diagnose.md", "comparison.html"),
         ("docs/select.md", "preview.html"),
         ("docs/record.md", "OUT/freedoom-s0-001.mp4"),
     ],
 )
 def test_python_examples(folder, page, made):
+    if "diagnose" in page:
+        game(2).write(folder / "others/run")
     if "record" in page:
         pytest.importorskip("vizdoom")
     exec("\n".join(blocks(page, "python")), {})

@@ -103,8 +103,8 @@ class Game:
         return stem.parent
 
 
-def simulate(seed, columns, deaf=slice(0)):
-    """Play these inputs. While `deaf`, as when dead, they have no effect."""
+def simulate(seed, columns, deaf=slice(0), pace=1, grip=0.3):
+    """Play these inputs. While `deaf`, as when dead, they have no effect. Friction takes `grip` of the speed."""
     count = len(columns["w"])
     acting = Game(None, columns).set(columns, deaf).columns
     wall, place, speed, yaw, pitch = texture(seed), np.zeros(2), np.zeros(2), 0.0, 0.0
@@ -115,7 +115,7 @@ def simulate(seed, columns, deaf=slice(0)):
         pitch += np.radians(acting["mouse_dy"][i] * DEGREES_PER_COUNT)
         ahead, right = acting["w"][i] - acting["s"][i], 0.6 * (acting["d"][i] - acting["a"][i])
         push = np.array([ahead * np.cos(yaw) + right * np.sin(yaw), ahead * np.sin(yaw) - right * np.cos(yaw)])
-        speed = 0.7 * speed + 0.05 * push
+        speed = (1 - grip) * speed + grip / 6 * pace * push
         place = np.clip(place + speed, 2 - ROOM, ROOM - 2)
     return Game(frames, columns | dict(zip(["pos_x", "pos_y", "yaw", "pitch"], pose.T.round(4), strict=True)))
 

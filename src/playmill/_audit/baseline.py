@@ -21,7 +21,7 @@ from playmill._errors import PlaymillError
 Channel = Literal["across", "ahead", "turn", "pitch"]
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
 MAX_BYTES = 1 << 20
-ENOUGH = 8  # presses of a control, from which a recording as a whole is judged
+ENOUGH = 15  # presses of a control, from which a recording as a whole is judged
 
 _Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 _MIN_TURN = 0.25  # picture widths a second; a slower turn drowns in what travel causes
@@ -130,11 +130,15 @@ def _series(play: Play, name: str, expected: Expected) -> np.ndarray:
 def _judge(play: Play, baseline: Baseline) -> Judgement:
     presses = sorted(press_ratios(play, baseline), key=lambda press: press.frame)
     odd = [p.frame for p in presses if not _within(p.ratio, baseline.controls[p.control].press_ratios)]
+    groups = {f"`{name}`": [press for press in presses if press.control == name] for name in baseline.controls}
+    # A short recording may have too few presses of any one key.
+    movers = [press for press in presses if CHANNELS.index(baseline.controls[press.control].channel) < TURN]
     unlike = []
-    for name, own in baseline.controls.items():
-        ratios = [press.ratio for press in presses if press.control == name]
-        if len(ratios) >= ENOUGH and not _within(middle := float(np.median(ratios)), own.recording_ratios):
-            unlike.append(f"{name} moves the picture {middle:.2g} times as far")
+    for name, own in (groups | {"movement as a whole": movers}).items():
+        if len(own) >= ENOUGH:
+            low, high = np.mean([baseline.controls[press.control].recording_ratios for press in own], axis=0)
+            if not low <= (middle := np.median([press.ratio for press in own])) <= high:
+                unlike.append(f"{name} shifts the picture {middle:.2g} times as far")
     notes = []
     if unlike:
         message = (

@@ -18,9 +18,9 @@ from playmill._episode.controls import is_additive
 
 # A held control's response is a jump and then straight pieces between these seconds. Baselines store their sizes.
 KNOTS = np.array([0, 0.04, 0.09, 0.16, 0.26, 0.4, 0.6, 0.9, 1.4])
-# A game may brake faster than it speeds up, or slower, so a release adds bumps of its own, centred on these seconds.
-BUMPS = np.array([0.05, 0.15, 0.35])
-TERMS = len(KNOTS) + len(BUMPS)
+# Braking may be faster than speeding up, or slower, so coasting has terms of its own, for momentum that lasts so long.
+BRAKES = (0.08, 0.2, 0.45)
+TERMS = len(KNOTS) + len(BRAKES)
 
 ACROSS, AHEAD, TURN, PITCH = range(4)  # the channels of `seen_shift`
 WIDTHS = 15.0  # picture widths a second for each unit of the record, which counts half-widths in 1/30 s
@@ -66,8 +66,8 @@ class Equations:
         return total
 
     def solve(self) -> np.ndarray:
-        """(channels, names, TERMS). The bumps are drawn towards 0, as they are mostly not needed."""
-        ridge = np.tile(np.r_[np.full(len(KNOTS), 1e-3), np.full(len(BUMPS), 0.3)], len(self.names))
+        """(channels, names, TERMS). The brakes are drawn towards 0, as they are mostly not needed."""
+        ridge = np.tile(np.r_[np.full(len(KNOTS), 1e-3), np.full(len(BRAKES), 0.05)], len(self.names))
         sizes = [
             np.linalg.solve(normal + np.diag(ridge * normal.diagonal() + 1e-4), target)
             for normal, target in zip(self.normal, self.target, strict=True)
@@ -79,12 +79,12 @@ def terms(held: np.ndarray, fps: float) -> np.ndarray:
     """(frames, TERMS): the mean, over each step, of each part of the response to this use of a control."""
     ages = (np.arange(4 * round(KNOTS[-1] * fps + 1)) + 0.5) / (4 * fps)
     rises = np.clip((ages - KNOTS[:-1, None]) / np.diff(KNOTS)[:, None], 0, 1)
-    bumps = np.maximum(1 - np.abs(ages / BUMPS[:, None] - 1) * np.where(ages < BUMPS[:, None], 1, 0.5), 0)
-    rises, bumps = (shapes.reshape(len(shapes), -1, 4).mean(2) for shapes in (rises, bumps))
-    reached = with_momentum(held[:, None], 0.15 * fps)[:, 0]
-    released = np.maximum(-np.diff(held, prepend=0), 0) * delayed(reached, 1)
-    columns = [np.convolve(held, np.diff(rise, prepend=0))[: len(held)] for rise in rises]
-    columns += [np.convolve(released, bump)[: len(held)] for bump in bumps]
+    columns = [
+        np.convolve(held, np.diff(rise, prepend=0))[: len(held)] for rise in rises.reshape(len(rises), -1, 4).mean(2)
+    ]
+    for seconds in BRAKES:
+        coasting = np.maximum(1 - np.abs(held[:, None]), 0) * with_momentum(held[:, None], seconds * fps)
+        columns.append(with_momentum(coasting, 0.7 * seconds * fps)[:, 0])
     return np.column_stack([held, *columns]).astype(np.float32)
 
 
@@ -152,7 +152,7 @@ def press_equations(play: Play, travel: Travel, usable: np.ndarray) -> Callable[
         total.votes[:] = total.presses[:, None] * ways
         edges = np.linspace(start, end, (end - start) // _CHUNK + 2).astype(int)
         for first, last in pairwise(edges.tolist() if names else []):
-            lead = min(first, play.frames(KNOTS[-1] + 0.3))
+            lead = min(first, play.frames(9 * BRAKES[-1]))
             x = news(np.hstack([terms(own[first - lead : last], fps) for own in series]), fps)[lead:]
             for channel, own in enumerate(map(np.flatnonzero, unknowns)):
                 normal, target = _robust(x[:, own], y[first:last, channel], weights[first:last, channel // 2], scale)
@@ -176,7 +176,7 @@ def _weights(play: Play, usable: np.ndarray, lively: np.ndarray) -> np.ndarray:
 def _robust(x: np.ndarray, y: np.ndarray, weight: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
     """The normal equations, once wild steps are discounted."""
     error = y
-    for lenience in (3.5, 2.3, 1.5):
+    for lenience in (2, 1.3, 0.7):
         weighted = x.T * (weight / (1 + (error / (lenience * scale)) ** 2))
         normal, target = weighted @ x, weighted @ y
         error = y - x @ np.linalg.solve(normal + np.diag(0.01 * normal.diagonal() + 0.01), target)

@@ -21,7 +21,10 @@ def median_shift(motion: Motion) -> np.ndarray:
         flow[:, 1] *= tall
         middle = _median(flow)
         shifts.append(np.column_stack([-middle[:, 0], _median(((flow - middle[..., None]) * outward).sum(1))]))
-    return np.concatenate(shifts)
+    shift = np.concatenate(shifts)
+    # The flow falls short of a fast zoom, as leaving out every other frame shows. Undoing all of it would be too noisy.
+    shift[:, 1] /= np.maximum(1 - np.abs(shift[:, 1]) / 0.022, 0.45)
+    return shift
 
 
 def _median(values: np.ndarray) -> np.ndarray:
