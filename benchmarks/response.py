@@ -18,7 +18,8 @@ from scipy.stats import spearmanr
 
 import playmill
 from playmill._audit.collisions import unhindered
-from playmill._audit.presses import press_equations, seen_shift, terms
+from playmill._audit.equations import terms
+from playmill._audit.presses import press_equations, seen_shift
 from playmill._audit.series import mask_of, runs
 from playmill._audit.travel import read_travel
 from playmill._diagnose.curves import term_sizes, ways_of

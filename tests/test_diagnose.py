@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from world import DEGREES_PER_COUNT, FPS, game, inputs, simulate
 
 import playmill
-from playmill._audit.presses import TERMS, Equations, terms
+from playmill._audit.equations import TERMS, Equations, terms
 from playmill._diagnose import curves
 from playmill._diagnose.difference import differences
 from playmill._diagnose.estimate import Estimate

@@ -140,6 +140,26 @@ def test_never_overwrites_a_file_of_the_same_name(tmp_path):
     assert contents(tmp_path) == {"freedoom-s0-000.mp4": b"mine"}
 
 
+@pytest.mark.parametrize(("speed", "friction"), [(1.5, 1), (1, 0.5)])
+def test_speed_and_friction_are_what_was_asked_for(speed, friction):
+    from playmill._record import engine
+    from playmill._record.movement import Movement
+    from playmill._record.step import Action
+
+    def top_speed_and_loss(movement):
+        with engine.running("map01", (160, 120), 0, 1, movement) as game:
+            places = []
+            for frame in range(30):
+                places.append(game.view().state[:2])
+                game.act(Action(w=20 <= frame < 24))
+        speeds = np.hypot(*np.diff(places, axis=0).T)
+        loss = 1 - speeds[26] / speeds[25]
+        return np.array([speeds[20] / loss, loss])
+
+    changed = top_speed_and_loss(Movement(speed, friction)) / top_speed_and_loss(Movement())
+    assert changed == pytest.approx((speed, friction), rel=0.01)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -149,6 +169,8 @@ def test_never_overwrites_a_file_of_the_same_name(tmp_path):
         ({"size": (641, 360)}, "640x360.*1920x1080"),
         ({"episodes": 0}, "episodes must be"),
         ({"seconds": float("nan")}, "seconds must be"),
+        ({"speed": 3}, "speed must be from"),
+        ({"friction": 2}, "friction must be from"),
         ({"seed": -1}, "seed must be"),
         ({"workers": 0}, "workers must be"),
     ],

@@ -10,9 +10,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from playmill._audit.collisions import unhindered
+from playmill._audit.equations import TERMS, terms
 from playmill._audit.findings import Finding
 from playmill._audit.play import Play
-from playmill._audit.presses import AHEAD, TERMS, TURN, USED, alike_rates, news, seen_shift, terms
+from playmill._audit.presses import AHEAD, TURN, USED, alike_rates, news, seen_shift
 from playmill._audit.series import runs
 from playmill._audit.travel import read_travel
 from playmill._episode.controls import is_additive
