@@ -35,7 +35,7 @@ def planted(base: Path, *others: Path) -> None:
         result = playmill.compare(base, other)
         print(f"{other.name}: {len(result.differences)} differences")
         for measure in result.to_dict()["measures"]:
-            if measure["differs"] or measure["name"] in ("peak_shift", "decay_seconds"):
+            if measure["differs"] or measure["name"] in ("peak_shift", "decay_seconds", "pose_peak_speed"):
                 print(f"  {'named' if measure['differs'] else 'not named'}: {measure['sentence']}")
 
 

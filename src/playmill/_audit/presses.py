@@ -58,10 +58,13 @@ def held_controls(play: Play) -> Iterator[tuple[str, int, int]]:
             yield name, column, 1
 
 
-def press_equations(play: Play, travel: Travel, usable: np.ndarray) -> Callable[[int, int], Equations]:
+def press_equations(
+    play: Play, travel: Travel, usable: np.ndarray, velocity: np.ndarray | None = None
+) -> Callable[[int, int], Equations]:
     """Gives the equations of any span. `usable` leaves out faults, menus and collisions.
 
     A control that turns the camera enters as the pan that it should cause, so that sensitivities do not mix.
+    A true `velocity`, to the right and ahead, takes the place of the picture's shift.
     """
     fps, movers, looks = play.picture.fps, list(held_controls(play)), np.flatnonzero(play.response.looks)
     names = (*(name for name, _, _ in movers), *(play.controls[column] for column in looks))
@@ -72,10 +75,13 @@ def press_equations(play: Play, travel: Travel, usable: np.ndarray) -> Callable[
         axis = np.abs(gains := play.response.look[column]).argmax()
         series[place], ways[place, TURN + axis] = play.actions[:, column] * gains[axis] * WIDTHS, np.sign(gains[axis])
     shift, usable = seen_shift(play), usable & play.picture.valid & play.covered
+    if velocity is not None:
+        shift[:, :TURN], usable = np.nan_to_num(velocity), usable & ~np.isnan(velocity.sum(1))
     active = np.abs(series) > np.where(np.arange(len(names)) < len(movers), USED, 0)[:, None]
     begun = np.diff(active, prepend=False, axis=1) & active & usable
     lively = np.linalg.norm(shift[:, :2], axis=1)
-    scale = max(float(np.median(lively[moving])) if (moving := travel.pushing & usable).any() else 0, NOISE)
+    least = NOISE if velocity is None else 1e-9
+    scale = max(float(np.median(lively[moving])) if (moving := travel.pushing & usable).any() else 0, least)
     weights, y = _weights(play, usable, lively / scale), news(shift, fps).astype(np.float32)
     among = np.abs(ways.T) > 0
     among[:2] = np.arange(len(names)) < len(movers)

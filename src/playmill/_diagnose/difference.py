@@ -39,7 +39,7 @@ class Difference:
             return f"{words} is {size}: {b:.3g} against {a:.3g} {figure.unit}".rstrip() + "."
         form = ".1%" if figure.unit == "of the time" else ".2f"
         unit = "" if figure.unit in ("", "of the time") else f" {figure.unit}"
-        times = f", {b / a:.1f} times as long" if figure.name == "decay_seconds" and a > 0.05 else ""
+        times = f", {b / a:.1f} times as long" if figure.name.endswith("decay_seconds") and a > 0.05 else ""
         change = f"a change of {self.low:+{form}} to {self.high:+{form}}"
         return f"{words} is {b:{form}}{unit} in B and {a:{form}}{unit} in A{times} ({change})."
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from playmill._audit.equations import Equations
 from playmill._diagnose.curves import (
     LENGTHS,
     USUAL,
@@ -49,6 +50,11 @@ _MEANS = (
     Figure("path_straightness", "coverage", "the straightness of the path", "", 0.03),
     Figure("new_ground", "coverage", "the share of the path that breaks new ground", "", 0.05),
 )
+# The picture's shift varies with the distance to the scene. A pose does not, and so needs far less play.
+_POSE_PEAK = Figure(
+    "pose_peak_speed", "response", "the speed that a press gives, by the pose,", "units a second", 1.1, True
+)
+_POSE_DECAY = Figure("pose_decay_seconds", "response", "the time to slow down, by the pose,", "s", 0.04)
 _IMPACTS = Figure("impacts", "motion", "the rate of impacts", "a minute", 1)
 _PRESS = Figure("press_seconds", "inputs", "the usual movement press", "s", 1.1, True)
 _KINDS = Figure("kinds_of_play", "coverage", "the number of kinds of play", "", 1.1, True)
@@ -71,9 +77,8 @@ def statistics(tally: Tally, controls: list[str]) -> dict[Figure, float]:
 
 
 def responses(tally: Tally, ways: Mapping[str, Way]) -> dict[Figure, float]:
-    """For each control and length of press, and for the movement controls together, each weighted by its presses."""
-    sizes, offset = term_sizes(tally.equations, ways), tally.mean("offset")
-    curves = {name: {length: curve(sizes[name], way, length) for length in LENGTHS} for name, way in ways.items()}
+    """For each control and length of press, and for the movement controls together."""
+    curves, offset = _curves(tally.equations, ways), tally.mean("offset")
     found: dict[Figure, float] = {}
     for name, way in ways.items():
         found |= _of_curves(name, curves[name], offset, way.moves)
@@ -81,23 +86,34 @@ def responses(tally: Tally, ways: Mapping[str, Way]) -> dict[Figure, float]:
             unit = "degrees a count" if is_additive(name) else "degrees a second"
             figure = Figure("gain", "response", f"the gain of `{name}`", unit, 1.1, True, name)
             found[figure] = float(np.exp(tally.mean(f"log_degrees {name}")))
-    peaks = {name: curves[name][USUAL].max() for name, way in ways.items() if way.moves}
-    if peaks and min(peaks.values()) > 0:
-        weights = [ways[name].presses for name in peaks]
-        strength = np.exp(np.average(np.log(list(peaks.values())), weights=weights))
-        shapes = {
-            length: np.average([curves[name][length] / peak for name, peak in peaks.items()], 0, weights)
-            for length in LENGTHS
-        }
-        found |= _of_curves(None, {n: x * strength / shapes[USUAL].max() for n, x in shapes.items()}, offset, True)
-        strongest = {ways[name].name: peaks[name] for name in sorted(peaks, key=lambda name: ways[name].presses)}
+    if together := _together(curves, ways):
+        found |= _of_curves(None, together, offset, True)
+        # Of two controls for one way, the one that is pressed more.
+        peaks = {ways[name].name: curves[name][USUAL].max() for name in sorted(ways, key=lambda n: ways[n].presses)}
         for one, other in (("backward", "forward"), ("left", "right")):
-            if one in strongest and other in strongest:
-                figure = Figure(
-                    f"{one}_over_{other}", "response", f"the {one} response over the {other}", "", 1.1, True
-                )
-                found[figure] = strongest[one] / strongest[other]
+            if one in peaks and other in peaks:
+                words = f"the {one} response over the {other}"
+                found[Figure(f"{one}_over_{other}", "response", words, "", 1.1, True)] = peaks[one] / peaks[other]
+    posed = {name: way for name, way in ways.items() if name in tally.posed.names}
+    if together := _together(_curves(tally.posed, posed), posed):
+        found |= {_POSE_PEAK: float(together[USUAL].max()), _POSE_DECAY: decay_seconds(together[USUAL], USUAL)}
     return found
+
+
+def _curves(equations: Equations, ways: Mapping[str, Way]) -> dict[str, dict[float, np.ndarray]]:
+    sizes = term_sizes(equations, ways)
+    return {name: {length: curve(sizes[name], way, length) for length in LENGTHS} for name, way in ways.items()}
+
+
+def _together(curves: Mapping[str, dict[float, np.ndarray]], ways: Mapping[str, Way]) -> dict[float, np.ndarray]:
+    """The movement controls' mean shape at the geometric mean of their peaks, each weighted by its presses."""
+    peaks = {name: curves[name][USUAL].max() for name, way in ways.items() if way.moves}
+    if not peaks or min(peaks.values()) <= 0:
+        return {}
+    weights = [ways[name].presses for name in peaks]
+    strength = np.exp(np.average(np.log(list(peaks.values())), weights=weights))
+    shapes = {n: np.average([curves[name][n] / peak for name, peak in peaks.items()], 0, weights) for n in LENGTHS}
+    return {length: shape * strength / shapes[USUAL].max() for length, shape in shapes.items()}
 
 
 def _of_curves(

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from playmill._audit.collisions import unhindered
+from playmill._audit.equations import Equations
 from playmill._audit.picture import read_picture
 from playmill._audit.play import Play, as_played, load_timeline
 from playmill._audit.presses import USED, press_equations
@@ -62,12 +63,16 @@ def study(most_parts: int, case: Case) -> Study:
     windows = cut_windows(case, opened.timeline, _CUTTING)
     features = window_features(case, opened.motion, play, pose, windows.starts, windows.ends)
     sound = ~mask_of([span[:2] for span in windows.unsound], play.picture.frames)
-    travel = read_travel(play, true_travel(pose))
+    steps = true_travel(pose)
+    travel = read_travel(play, steps)
     deaf = mask_of([(f.start_frame, f.end_frame) for f in case.result.findings if f.kind == "no_response"], len(sound))
     # The curves go by the picture alone, so that a corpus with a pose compares with one that has none.
     seen = read_travel(play) if pose else travel
     usable = sound & play.aligned & ~deaf & ~menu_frames(play, opened.motion) & unhindered(play, seen)
     equations = press_equations(play, seen, usable)
+    posed = None
+    if steps is not None and steps.ndim == 2:
+        posed = press_equations(play, travel, usable & unhindered(play, travel), steps * play.picture.fps)
     path = pose or inputs_path(case.recording, play, opened.motion.index.times)
     count = int(np.clip(len(sound) // play.frames(_SHORTEST_PART), 1, most_parts))
     parts = []
@@ -79,7 +84,11 @@ def study(most_parts: int, case: Case) -> Study:
         if path is not None:
             sums["new_ground"] = _new_ground(path, start, end)
         if seconds:
-            parts.append(Tally(equations(start, end), sums, _kinds(own), seconds))
+            parts.append(
+                Tally(
+                    equations(start, end), sums, _kinds(own), seconds, posed(start, end) if posed else Equations.empty()
+                )
+            )
     return Study(parts, features)
 
 

@@ -17,6 +17,7 @@ class Tally:
     sums: dict[str, np.ndarray] = field(default_factory=dict)  # a total, and what it is to be divided by
     kinds: np.ndarray = field(default_factory=lambda: np.zeros(KINDS))
     seconds: float = 0
+    posed: Equations = field(default_factory=Equations.empty)  # for the pose's speed, where there is one
 
     def mean(self, name: str) -> float:
         total, count = self.sums.get(name, (0, 0))
@@ -25,8 +26,8 @@ class Tally:
     def plus(self, other: "Tally", sign: int = 1) -> "Tally":
         none = np.zeros(2)
         sums = {name: self.sums.get(name, none) + sign * other.sums.get(name, none) for name in self.sums | other.sums}
-        equations = self.equations.plus(other.equations, sign)
-        return Tally(equations, sums, self.kinds + sign * other.kinds, self.seconds + sign * other.seconds)
+        equations, posed = self.equations.plus(other.equations, sign), self.posed.plus(other.posed, sign)
+        return Tally(equations, sums, self.kinds + sign * other.kinds, self.seconds + sign * other.seconds, posed)
 
 
 def total_of(tallies: Iterable[Tally]) -> Tally:
