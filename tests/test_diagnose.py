@@ -87,6 +87,7 @@ def test_a_planted_speed_is_named_and_sized(corpus):
     measures = by_name(playmill.compare(corpus("base"), corpus("fast"), workers=1))
     assert measures["peak_shift"]["differs"]
     assert measures["peak_shift"]["ratio"]["value"] == pytest.approx(1.5, rel=0.1)
+    assert measures["pose_peak_speed"]["ratio"]["value"] == pytest.approx(1.5, rel=0.03)
     assert not any(measures[name]["differs"] for name in ("decay_seconds", "mouse_dx.gain", "share_w"))
 
 

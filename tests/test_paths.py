@@ -28,9 +28,13 @@ def bumping():
     return simulate(3, columns)
 
 
-@pytest.mark.parametrize("pose", [True, False])
-def test_a_wall_is_hit_pushed_and_slid_along(bumping, tmp_path, pose):
-    bumping.with_columns(**({} if pose else NO_POSE)).write(tmp_path / "a")
+@pytest.mark.parametrize(
+    "hidden",
+    [{}, NO_POSE, {"yaw": None}, dict.fromkeys(NO_POSE, np.zeros(750))],
+    ids=["pose", "none", "no yaw", "zeros"],
+)
+def test_a_wall_is_hit_pushed_and_slid_along(bumping, tmp_path, hidden):
+    bumping.with_columns(**hidden).write(tmp_path / "a")
     table = playmill.measure(tmp_path, window=30, workers=1).to_pydict()
     at = {
         start: {name: values[place] for name, values in table.items()}
@@ -43,8 +47,8 @@ def test_a_wall_is_hit_pushed_and_slid_along(bumping, tmp_path, pose):
     assert sliding["slide_share"] > 0.8 > 0.4 > sliding["blocked_share"]
     assert free["path_straightness"] > 0.99
     assert free["path_length"] > 10 * pushing["path_length"]
-    assert at[630]["path_turning"] == pytest.approx(30, abs=3)
-    if pose:
+    assert at[630]["path_turning"] == (None if len(hidden) == 1 else pytest.approx(30, abs=3))
+    if not hidden:
         assert free["path_length"] == free["path_extent"] == pytest.approx(29 / 6, rel=0.01)
 
 
@@ -54,6 +58,13 @@ def test_without_movement_keys_collisions_are_null(tmp_path):
     assert (
         [table[name].null_count for name in ("blocked_share", "impacts", "slide_share")] == [len(table)] * 3 != [0] * 3
     )
+
+
+def test_selecting_on_lengths_of_two_units_is_warned_of(tmp_path):
+    game(0).write(tmp_path / "src/a")
+    game(1).with_columns(**NO_POSE).write(tmp_path / "src/b")
+    result = curate(tmp_path / "src", tmp_path / "out", select=[{"top": "path_length"}], budget=3, dry_run=True)
+    assert "`path_length` is in two units" in result.warnings[0]
 
 
 def read_tum(path):

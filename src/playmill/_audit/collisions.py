@@ -37,8 +37,8 @@ def _blocked(travel: Travel) -> np.ndarray:
     if travel.exact:
         return 1.0 * (travel.pushing & (speed < _HARDLY))
     # A creep along a near wall moves the picture as much as a walk does, but not in the way that the keys ask for.
-    progress = 0.25 * speed + 0.75 * np.abs((travel.velocity * travel.push).sum(1))
-    chance = 1 / (1 + (progress / _HARDLY) ** 3)
+    progress = 0.12 * speed + 0.88 * np.abs((travel.velocity * travel.push).sum(1))
+    chance = 1 / (1 + (progress / (0.85 * _HARDLY)) ** 2.5)
     return travel.pushing * np.maximum(chance - 0.03, 0) / 0.97
 
 

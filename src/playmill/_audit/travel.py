@@ -50,7 +50,8 @@ def read_travel(play: Play, steps: np.ndarray | None = None) -> Travel:
     true = true / _usual(true, 0.1 * float(np.percentile(np.linalg.norm(true, axis=1), 95)), 1)
     known = ~np.isnan(steps.reshape(true.shape).sum(1))
     if steps.ndim == 1:
-        true = true * _push(play, directions)
+        seen = np.linalg.norm(velocity, axis=1, keepdims=True)
+        true = true * np.where(seen > 0.2, velocity / np.maximum(seen, 0.2), _push(play, directions))
     else:
         directions = np.where((own := _directions(play, true, known)).any(1, keepdims=True), own, directions)
     return Travel(true, known, directions, _push(play, directions), exact=True)

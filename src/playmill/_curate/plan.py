@@ -57,6 +57,7 @@ def make_plan(recipe: Recipe, table: WindowTable, title: str = "The recipe", poo
     _split(plan)
     plan.training = plan.rows(TRAIN)
     _drop(plan, pool or Pool(1))
+    _mind_units(plan)
     with _blaming(title, "where"):
         _filter(plan, columns)
     with _blaming(title, "select"):
@@ -115,6 +116,14 @@ def _drop(plan: Plan, pool: Pool) -> None:
         if kind in plan.recipe.drop:
             rows = plan.rows(TRAIN)
             plan.fates[rows[dropped(kind, plan.table, rows, rank, pool)]] = FATES.index(kind)
+
+
+def _mind_units(plan: Plan) -> None:
+    named = [name for name in ("path_length", "path_extent") if name in " ".join(plan.recipe.selects_on).lower()]
+    if named and len({"pos_x" in case.result.state for case in plan.table.cases if case.readable}) > 1:
+        plan.warnings.append(
+            f"Only some recordings have a pose, so `{named[0]}` is in two units. `movement_speed` has one for all."
+        )
 
 
 def _filter(plan: Plan, columns: Columns) -> None:

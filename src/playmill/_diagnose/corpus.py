@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from playmill._audit.corpus import audit_recordings, open_source
 from playmill._audit.findings import count
+from playmill._diagnose.curves import FEWEST_PRESSES
 from playmill._diagnose.profile import profile
 from playmill._diagnose.result import Diagnosis
 from playmill._diagnose.routes import route
@@ -50,6 +51,10 @@ def diagnose(
     warnings = list(found.remarks)
     if found.parts and not found.ways:
         warnings.append("No control was seen to move the picture often enough for a response curve.")
+    equations = found.total.equations
+    seen = zip(equations.names, equations.presses, equations.votes, strict=True)
+    if few := [f"`{name}`" for name, presses, votes in seen if votes.any() and presses < FEWEST_PRESSES]:
+        warnings.append(f"A curve needs {FEWEST_PRESSES} presses, so there is none for {', '.join(few)}.")
     if without := len(cases) - len(routes):
         why = f"none can be had from their {paths_from}" if paths_from else "their video cannot be read"
         warnings.append(f"{count(without, 'recording')} gave no path, as {why}.")

@@ -44,12 +44,12 @@ def usual_step(lengths: np.ndarray, least_steps: float = 1) -> float:
 
 
 def from_pose(names: list[str], state: np.ndarray, times: np.ndarray, fps: float) -> CameraPath | None:
-    """None if the log's state holds no position."""
+    """None if the log's state holds no position, or one that never changes, as from a recorder that could not read it."""
     columns = {name: values.astype(float) for name, values in zip(names, state.T, strict=True)}
     if not {"pos_x", "pos_y"} <= columns.keys():
         return None
     present = np.isfinite(columns["pos_x"]) & np.isfinite(columns["pos_y"])
-    if present.sum() < 2:
+    if present.sum() < 2 or not np.ptp([columns["pos_x"][present], columns["pos_y"][present]], axis=1).any():
         return None
 
     def filled(name: str, otherwise: float, angle: bool = False) -> np.ndarray:
