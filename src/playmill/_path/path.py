@@ -44,7 +44,7 @@ def usual_step(lengths: np.ndarray, least_steps: float = 1) -> float:
 
 
 def from_pose(names: list[str], state: np.ndarray, times: np.ndarray, fps: float) -> CameraPath | None:
-    """None if the log's state holds no position, or one that never changes, as from a recorder that could not read it."""
+    """None if the state holds no position, or one that never changes, as from a recorder that could not read it."""
     columns = {name: values.astype(float) for name, values in zip(names, state.T, strict=True)}
     if not {"pos_x", "pos_y"} <= columns.keys():
         return None
