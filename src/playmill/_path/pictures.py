@@ -8,6 +8,7 @@ import numpy as np
 
 from playmill._motion import grid
 from playmill._motion.mask import scene_mask
+from playmill._motion.record import Motion
 from playmill._path.view import HEIGHT, WIDTH
 from playmill._video.index import VideoIndex
 from playmill._video.read import luma, read_frames
@@ -34,3 +35,8 @@ def find_scene(pictures: Iterable[np.ndarray]) -> np.ndarray:
     scene = cv2.resize(scene_mask(np.array(small, np.uint8).reshape(-1, grid.HEIGHT, grid.WIDTH)), (WIDTH, HEIGHT))
     scene[:, :4] = scene[:, -4:] = 0
     return scene > 0.7
+
+
+def unchanged(motion: Motion) -> np.ndarray:
+    """Whether the next frame shows the same picture."""
+    return (motion["changed"] < 0.02) & (motion["shift"] < 0.001)
