@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 
 from playmill._motion.record import Motion
-from playmill._path.level import level
-from playmill._path.pictures import find_scene, read_pictures
+from playmill._path.geometry import PITCH, TRAVEL, TURN, levelling
+from playmill._path.lens import find_field_of_view
+from playmill._path.pictures import find_scene, read_pictures, unchanged
 from playmill._path.stored import stored
 from playmill._path.teleports import find_teleports
-from playmill._path.tracker import Tracker
-from playmill._path.view import HEIGHT, WIDTH, View
+from playmill._path.tilt import smooth_tilt
+from playmill._path.tracker import Step, Tracker
+from playmill._path.view import View
 
-VERSION = 0  # part of the cache's path: raise it whenever a measurement changes
+VERSION = 1  # part of the cache's path: raise it whenever a measurement changes
 _BLOCK = 600  # the most pictures held at once; they share one mask
+_REPEATS = 3  # a picture repeated more often than this is a camera at rest, not a slow game
 
 
 @dataclass(frozen=True)
@@ -35,29 +38,47 @@ def track_video(video: Path, motion: Motion, field_of_view: float | None) -> Odo
     """Without a declared horizontal field of view, in degrees, it is found from the camera's turns."""
     key = f"{motion.digest}-{'found' if field_of_view is None else float(field_of_view)}"
     arrays = stored(f"odometry-{VERSION}", key, lambda: _measure(video, motion, field_of_view))
-    return Odometry(**arrays | {"field_of_view": float(arrays["field_of_view"])})
+    return Odometry(field_of_view=float(arrays.pop("field_of_view")), **arrays)
 
 
 def _measure(video: Path, motion: Motion, field_of_view: float | None) -> dict[str, Any]:
-    index, cuts = motion.index, find_teleports(video, motion)
-    aspect = index.height / index.width * WIDTH / HEIGHT
-    tracker = Tracker(np.tan(np.radians(field_of_view or 90) / 2), 1e-4 if field_of_view else 0.2, aspect)
-    hints = np.nan_to_num(np.column_stack([motion.pan, motion["pitch"]]))
-    steps, sure = np.zeros((index.frames, 8)), np.zeros(index.frames, bool)
-    for pictures, scene in _blocks(video, motion):
-        for (number, before), (following, after) in pairwise((n, View(p)) for n, p in pictures):
-            if following == number + 1 and following not in cuts:
-                steps[number], score = tracker.advance(before, after, scene, hints[number])
-                sure[number] = score > 0
+    field_of_view = field_of_view or find_field_of_view(video, motion)
+    tracker = Tracker(motion, np.tan(np.radians(field_of_view) / 2))
+    frames, cuts = motion.index.frames, find_teleports(video, motion)
+    parts, sightings = np.zeros((frames, 8)), np.zeros((frames, 2))
+    sure = unchanged(motion) & (motion["texture"] > 0.1)  # a blank picture would hide any motion
+    for number, step in _steps(video, motion, tracker, set(cuts)):
+        parts[number], sightings[number], sure[number] = step.parts, step.sighting, step.sure
+    tilt, shears = smooth_tilt(parts[:, PITCH], sure, sightings[:, 0], sightings[:, 1], cuts), tracker.tilt.shears
+    travel = np.array([levelling(angle, shears) @ step for angle, step in zip(tilt, parts[:, TRAVEL], strict=True)])
+    return {
+        "turn": parts[:, TURN],
+        # A status bar moves the horizon just as shearing does, so there the usual view is taken to be level.
+        "pitch": np.arctan(tilt - np.median(tilt)) if shears else tilt,
+        "travel": travel[:, [0, 2, 1]] * (1, 1, -1),
+        "sure": sure,
+        "field_of_view": field_of_view,
+    }
+
+
+def _steps(video: Path, motion: Motion, tracker: Tracker, cuts: set[int]) -> Iterator[tuple[int, Step]]:
+    """The steps in which the picture changes, each with the number of its first frame."""
+    frames, still = motion.index.frames, unchanged(motion)
+    before, last, waited = None, -1, 0
+    for first, end in pairwise(np.linspace(0, frames, -(-frames // _BLOCK) + 1).astype(int).tolist()):
+        pictures = list(read_pictures(video, motion.index, range(first, end)))
+        scene = find_scene(picture for _, picture in pictures)
+        for number, picture in pictures:
+            if before is None or number > last + 1 or number in cuts:
+                tracker.restart()
+                before = View(picture)
+            elif still[last]:
+                # The older picture is kept, so that motion too slow to show in one step is not lost.
+                waited += 1
+                if waited > _REPEATS:
+                    tracker.halt()
             else:
-                tracker._forget()
-    turn, pitch, travel = level(steps, sure, cuts)
-    found = field_of_view or np.degrees(2 * np.arctan(tracker.half_width))
-    return {"turn": turn, "pitch": pitch, "travel": travel, "sure": sure, "field_of_view": found}
-
-
-def _blocks(video: Path, motion: Motion) -> Iterator[tuple[list[tuple[int, np.ndarray]], np.ndarray]]:
-    frames = motion.index.frames
-    for first, last in pairwise(np.linspace(0, frames - 1, -(-frames // _BLOCK) + 1).astype(int).tolist()):
-        pictures = list(read_pictures(video, motion.index, range(first, last + 1)))
-        yield pictures, find_scene(picture for _, picture in pictures)
+                after = View(picture)
+                yield last, tracker.advance(last, before, after, scene)
+                before, waited = after, 0
+            last = number

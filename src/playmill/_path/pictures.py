@@ -33,6 +33,7 @@ def find_scene(pictures: Iterable[np.ndarray]) -> np.ndarray:
     """(HEIGHT, WIDTH): false on a status bar, a weapon or an overlay."""
     small = [cv2.resize(cv2.blur(picture, (3, 3)), (grid.WIDTH, grid.HEIGHT)) for picture in pictures]
     scene = cv2.resize(scene_mask(np.array(small, np.uint8).reshape(-1, grid.HEIGHT, grid.WIDTH)), (WIDTH, HEIGHT))
+    scene[(scene > 0.7).mean(1) < 0.4] = 0  # a counter that flickers in a status bar would pass for scene
     scene[:, :4] = scene[:, -4:] = 0
     return scene > 0.7
 

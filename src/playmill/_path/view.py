@@ -9,8 +9,8 @@ WIDTH, HEIGHT = 256, 144
 CELL = 16  # each cell of the picture holds one point
 _PATCH = 11
 _LEVELS = 2
-_NOISE = 0.3  # pixels
-_UNLIKE = 0.6  # the difference between two patches, over their contrast, at which a match is half trusted
+_NOISE = 0.25  # pixels
+_UNLIKE = 0.55  # the difference between two patches, over their contrast, at which a match is half trusted
 _CORNER = 1.0
 
 # In logarithms a dark room has the contrast of a bright one, and a flash is an offset that the band-pass removes.
