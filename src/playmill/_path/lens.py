@@ -11,8 +11,10 @@ from playmill._path.pictures import find_scene, read_pictures, unchanged
 from playmill._path.tracker import Tracker
 from playmill._path.view import View
 
-_STRETCHES, _LENGTH = 24, 12  # how many stretches are tracked, and their steps
-_SLOWEST = 0.02  # radians: a smaller turn says too little
+_STRETCHES, _LENGTH = 20, 10  # how many stretches are tracked, and their steps
+_PASSES = 4
+_START = 1.5  # a wide view, since under too narrow a one a turn passes for a sidestep and corrects nothing
+_SLOWEST = 0.04  # radians: a smaller turn says too little
 
 
 def find_field_of_view(video: Path, motion: Motion) -> float:
@@ -23,17 +25,23 @@ def find_field_of_view(video: Path, motion: Motion) -> float:
     best = np.argsort(-worth, kind="stable")[:_STRETCHES]
     numbers = np.unique(best[worth[best] > 0, None] * _LENGTH + np.arange(_LENGTH + 1))
     pictures = list(read_pictures(video, motion.index, numbers[numbers < motion.index.frames]))
-    scene, tracker = find_scene(picture for _, picture in pictures), Tracker(motion, 1.0, doubt=0.1)
-    sightings = []
-    for (number, before), (following, after) in pairwise((at, View(picture)) for at, picture in pictures):
-        if following > number + 1:
-            tracker.restart()
-        elif not still[number] and (fit := tracker.advance(number, before, after, scene).fit):
-            zoom, weight = fit.measured(ZOOM)
-            if abs(fit.step[TURN]) > _SLOWEST:
-                sightings.append((np.log(tracker.half_width) + np.clip(zoom, -0.2, 0.2), 1 / (1 / weight + 0.02**2)))
-                # The early ones lean towards the first guess.
-                zooms, weights = np.array(sorted(sightings[len(sightings) // 3 :])).T
-                middle = zooms[np.searchsorted(weights.cumsum(), weights.sum() / 2)]
-                tracker.half_width = float(np.clip(np.exp(middle * weights.sum() / (weights.sum() + 20)), 0.3, 3))
+    scene, tracker = find_scene(picture for _, picture in pictures), Tracker(motion, _START, doubt=0.05)
+    views = [(number, View(picture)) for number, picture in pictures]
+    # The lens is held through a pass: changed on the way, a few early errors would lead it ever further astray.
+    for _ in range(_PASSES):
+        sightings = [(0.0, 100.0)]
+        tracker.restart()
+        for (number, before), (following, after) in pairwise(views):
+            if following > number + 1:
+                tracker.restart()
+            elif not still[number] and (fit := tracker.advance(number, before, after, scene).fit):
+                zoom, weight = fit.measured(ZOOM)
+                sightings.append((zoom, (abs(fit.step[TURN]) > _SLOWEST) / (1 / weight + 0.004**2)))
+        if sum(weight > 0 for _, weight in sightings) < 5:
+            return 90.0
+        zooms, weights = np.array(sorted(sightings)).T
+        zoom = np.clip(zooms[np.searchsorted(weights.cumsum(), weights.sum() / 2)], -0.3, 0.3)
+        tracker.half_width *= float(np.exp(zoom))
+        if abs(zoom) < 0.02:
+            break
     return float(np.degrees(2 * np.arctan(tracker.half_width)))

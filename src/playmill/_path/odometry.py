@@ -18,7 +18,7 @@ from playmill._path.tilt import smooth_tilt
 from playmill._path.tracker import Step, Tracker
 from playmill._path.view import View
 
-VERSION = 1  # part of the cache's path: raise it whenever a measurement changes
+VERSION = 2  # part of the cache's path: raise it whenever a measurement changes
 _BLOCK = 600  # the most pictures held at once; they share one mask
 _REPEATS = 3  # a picture repeated more often than this is a camera at rest, not a slow game
 

@@ -13,7 +13,7 @@ from playmill._path.pictures import find_scene, read_pictures, unchanged
 from playmill._path.stored import stored
 from playmill._video.index import VideoIndex
 
-VERSION = 1  # part of the cache's path: raise it whenever a measurement changes
+VERSION = 2  # part of the cache's path: raise it whenever a measurement changes
 
 # The log odds of a jump, as `benchmarks/paths.py --fit` prints them.
 WEIGHTS = {
