@@ -15,7 +15,7 @@ from playmill._video.index import VideoIndex
 
 VERSION = 2  # part of the cache's path: raise it whenever a measurement changes
 
-# The log odds of a jump, as `benchmarks/paths.py --fit` prints them.
+# The log odds of a jump: a logistic regression on spliced bot play. `benchmarks/paths.py --fit` makes such a fit.
 WEIGHTS = {
     "bias": -0.1,
     "match": -25.0,  # how well the step is followed
