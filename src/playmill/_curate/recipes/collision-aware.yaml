@@ -1,4 +1,6 @@
-# Four fifths of the weight goes to collisions, however rare they are, and the rest is spread evenly.
+# However rare they are, three fifths of the weight goes to impacts and a fifth to blocks and slides. The rest is even.
 select:
-  - weight: 1 + 4 * (impacts + blocked_share + slide_share) / (avg(impacts + blocked_share + slide_share) over () + 1e-9)
+  - weight: >-
+      1 + 3 * impacts / (avg(impacts) over () + 1e-9)
+      + (blocked_share + slide_share) / (avg(blocked_share + slide_share) over () + 1e-9)
 budget: 25%
