@@ -38,6 +38,7 @@ from playmill._motion.record import Motion
 from playmill._run.pool import Pool, no_progress
 from playmill._video.index import index_video
 from playmill._video.read import read_frames
+from playmill._video.source import Video
 from playmill._video.write import VideoWriter
 
 
@@ -71,7 +72,7 @@ LENGTHS = [1] * 30 + [2] * 10 + [4] * 5  # seconds
 
 
 def motions(videos: list[Path], pool: Pool) -> list[Motion]:
-    return [Motion(digest) for digest in measure_videos(videos, pool, no_progress)]
+    return [Motion(digest) for digest in measure_videos([Video(path) for path in videos], pool, no_progress)]
 
 
 def table_of(records: list[Motion], last: np.ndarray | None = None) -> WindowTable:
@@ -281,7 +282,7 @@ def main() -> None:
     work.mkdir(parents=True, exist_ok=True)
 
     def half(folder: Path | None) -> list[Path]:
-        return [r.video for r in open_source(folder) if r.video][args.half == "report" :: 2] if folder else []
+        return [r.video.path for r in open_source(folder) if r.video][args.half == "report" :: 2] if folder else []
 
     with Pool(1) as pool:
         if args.only in (None, "duplicates"):

@@ -25,6 +25,7 @@ from playmill._path.odometry import Odometry, track_video
 from playmill._path.teleports import WEIGHTS, find_teleports, suspects
 from playmill._run.pool import Pool, no_progress
 from playmill._video.read import read_frames
+from playmill._video.source import Video
 from playmill._video.write import VideoWriter
 
 CUT, FAR = 60, 128  # in the log's units: no player runs CUT in one frame, and an injected jump is longer than FAR
@@ -45,7 +46,7 @@ class Recording:
 
 def measure(video: Path) -> Motion:
     with Pool(1) as pool:
-        return Motion(measure_videos([video], pool, no_progress)[0])
+        return Motion(measure_videos([Video(video)], pool, no_progress)[0])
 
 
 def load(video: Path, field_of_view: float | None) -> Recording:
@@ -98,13 +99,13 @@ def spread(values: list[float]) -> str:
 
 def report_tracking(recordings: list[Recording]) -> None:
     bare = sum(timed(decode, recording.video)[1] for recording in recordings)
-    cost = sum(timed(find_teleports, recording.video, recording.motion)[1] for recording in recordings)
+    cost = sum(timed(find_teleports, Video(recording.video), recording.motion)[1] for recording in recordings)
     print(f"  {minutes(recordings):.1f} min tracked; finding teleports costs {cost / bare:.1f} bare decodes")
     for declared in (True, False):
         heading, path, views, cost = [], [], [], 0.0
         for recording in recordings:
             view = recording.field_of_view if declared else None
-            odometry, seconds = timed(track_video, recording.video, recording.motion, view)
+            odometry, seconds = timed(track_video, Video(recording.video), recording.motion, view)
             heading += heading_errors(recording, odometry)
             path += path_errors(recording, odometry)
             views.append(f"{odometry.field_of_view:.1f}")
@@ -142,8 +143,8 @@ def report_teleports(recordings: list[Recording], count: int, work: Path) -> Non
     for recording in recordings:
         joins, cuts = splice(recording, count, work / "spliced.mp4"), recording.cuts
         injected += len(joins)
-        found += len(joins.intersection(find_teleports(work / "spliced.mp4", measure(work / "spliced.mp4"))))
-        alarms = set(find_teleports(recording.video, recording.motion))
+        found += len(joins.intersection(find_teleports(Video(work / "spliced.mp4"), measure(work / "spliced.mp4"))))
+        alarms = set(find_teleports(Video(recording.video), recording.motion))
         real, real_found, false = real + len(cuts), real_found + len(alarms & cuts), false + len(alarms - cuts)
     print(f"  Teleports: {found} of {injected} injected ({found / injected:.1%}), {real_found} of {real} real")
     print(f"  False alarms: {false} in {minutes(recordings):.1f} min", flush=True)
@@ -154,8 +155,10 @@ def fit_weights(recordings: list[Recording], count: int, work: Path) -> None:
     jumps, others = [], []
     for recording in recordings:
         joins, cuts = splice(recording, count, work / "spliced.mp4"), recording.cuts
-        jumps += [signs for at, signs in suspects(work / "spliced.mp4", measure(work / "spliced.mp4")) if at in joins]
-        others += [signs for at, signs in suspects(recording.video, recording.motion) if at not in cuts]
+        jumps += [
+            signs for at, signs in suspects(Video(work / "spliced.mp4"), measure(work / "spliced.mp4")) if at in joins
+        ]
+        others += [signs for at, signs in suspects(Video(recording.video), recording.motion) if at not in cuts]
     x = np.array([[signs[name] for name in WEIGHTS] for signs in jumps + others])
     is_jump, weights = np.arange(len(x)) < len(jumps), np.zeros(len(WEIGHTS))
     ridge = np.diag(0.3 * x.var(0))

@@ -83,7 +83,7 @@ def paper(source: Path) -> None:
                 lone.append((start, end + play.frames(0.25)))
                 if np.linalg.norm(opened.pose.steps[end - 1, :2]) < 0.5 * (end - start):
                     continue
-                frames = read_frames(case.recording.video, opened.motion.index, [end - 1, end])
+                frames = case.recording.video.frames(opened.motion.index, [end - 1, end])
                 right, ahead = travel.directions[used[0]]
                 shift = farneback(*(luma(frame).copy() for _, frame in frames), radial=bool(ahead))
                 shifts[play.controls[used[0]], end - start].append(

@@ -10,11 +10,12 @@ from playmill._motion import piece
 from playmill._motion.measure import measure_videos
 from playmill._motion.record import Motion
 from playmill._run.pool import Pool, no_progress
+from playmill._video.source import Video
 
 
 def measure(path, workers=1):
     with Pool(workers) as pool:
-        return Motion(measure_videos([path], pool, no_progress)[0])
+        return Motion(measure_videos([Video(path)], pool, no_progress)[0])
 
 
 def with_weapon(frames):

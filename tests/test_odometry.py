@@ -7,10 +7,11 @@ from world import game, inputs, simulate, write_video
 
 from playmill._motion.measure import measure_videos
 from playmill._motion.record import Motion
-from playmill._path import odometry, pictures
+from playmill._path import odometry
 from playmill._path.odometry import track_video
 from playmill._path.teleports import find_teleports
 from playmill._run.pool import Pool, no_progress
+from playmill._video.source import Video
 
 FRAMES = 150
 
@@ -22,7 +23,7 @@ def played(seed=1):
 
 def measured(path):
     with Pool(1) as pool:
-        return path, Motion(measure_videos([path], pool, no_progress)[0])
+        return Video(path), Motion(measure_videos([Video(path)], pool, no_progress)[0])
 
 
 def video(folder, frames, **options):
@@ -113,7 +114,7 @@ def test_steps_that_do_not_decode_are_guesses(tmp_path):
     content[len(content) // 2 : len(content) // 2 + 4000] = bytes(4000)
     path.write_bytes(content)
     _, motion = measured(path)
-    found = track_video(path, motion, 90)
+    found = track_video(Video(path), motion, 90)
     assert not motion.decoded.all()
     assert not found.sure[~motion.decoded].any()
     assert found.sure[np.flatnonzero(~motion.decoded)[-1] + 1 : -1].mean() > 0.9
@@ -130,7 +131,7 @@ def test_blocks_join_without_a_seam(tmp_path, monkeypatch):
 def test_the_cache_spares_decoding_and_a_damaged_entry_is_measured_again(walk, tmp_path, monkeypatch):
     first = track_video(*walk, 90)
     with monkeypatch.context() as patch:
-        patch.setattr(pictures, "read_frames", None)
+        patch.setattr(Video, "frames", None)
         assert np.array_equal(track_video(*walk, 90.0).travel, first.travel)
     (entry,) = walk[1].path.parents[2].glob(f"odometry-*/*/{walk[1].digest}-90*")
     entry.write_bytes(entry.read_bytes()[:100])

@@ -1,5 +1,8 @@
 """The errors that playmill raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class PlaymillError(Exception):
     """Input or usage that playmill cannot work with. The message names the cause and the remedy."""
@@ -7,3 +10,14 @@ class PlaymillError(Exception):
 
 class RecipeError(PlaymillError):
     """A recipe that is wrong. The message names the field."""
+
+
+@contextmanager
+def needs_extra(extra: str, what: str) -> Iterator[None]:
+    """Turn a failed import into the command that mends it."""
+    try:
+        yield
+    except ImportError as error:
+        raise PlaymillError(
+            f'{what} lacks a package ({error}). Run `pip install ".[{extra}]"` in the playmill checkout.'
+        ) from None

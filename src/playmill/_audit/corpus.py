@@ -15,11 +15,11 @@ from playmill._audit.result import Audit, Case
 from playmill._audit.whole import mismatch
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
-from playmill._formats.plain import find_recordings
+from playmill._formats.source import find_recordings
 from playmill._motion.measure import measure_videos
 from playmill._motion.record import Motion
 from playmill._run.cache import cache_folder
-from playmill._run.files import refuse_inside
+from playmill._run.places import refuse_inside
 from playmill._run.pool import Pool, Progress, no_progress
 
 if TYPE_CHECKING:

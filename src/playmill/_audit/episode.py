@@ -44,16 +44,17 @@ def audit_recording(
         return refused(Finding("unreadable", 0, frames, problem, left_out))
     if motion is None or recording.log is None:
         alone = recording.video or recording.log
-        assert alone is not None
-        message = f"{alone.name} has no {'log' if motion else 'video'} of the same name beside it."
+        message = f"{alone and alone.name} has no {'log' if motion else 'video'} of the same name beside it."
+        message = recording.lacks or message
         return refused(Finding("unpaired", 0, frames, message, f"Add or rename the missing file. {left_out}"))
     try:
         if not motion.decoded.any():
             raise PlaymillError(f"No frame of {recording.id}'s video can be decoded. Copy it again.")
-        timeline, remarks = load_timeline(recording, motion)
+        timeline, reading = load_timeline(recording, motion)
     except PlaymillError as error:
         return refused(Finding("unreadable", 0, frames, str(error), left_out))
-    return _audit(recording, motion, timeline, [*recording.remarks, *remarks], offset, baseline)
+    recording = replace(recording, meta=reading.meta | recording.meta)
+    return _audit(recording, motion, timeline, [*recording.remarks, *reading.remarks], offset, baseline)
 
 
 def _audit(

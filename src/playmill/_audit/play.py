@@ -8,9 +8,9 @@ import numpy as np
 from playmill._audit.picture import NOISE, Picture
 from playmill._audit.response import Response, learn_response
 from playmill._audit.sync import Sync
-from playmill._episode.recording import Recording
+from playmill._episode.recording import Reading, Recording
 from playmill._episode.timeline import Repair, Timeline
-from playmill._formats.logs import read_log
+from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
 
 
@@ -64,11 +64,19 @@ class Play:
         return f"{(end - start) / self.picture.fps:.1f} s"
 
 
-def load_timeline(recording: Recording, motion: Motion) -> tuple[Timeline, list[str]]:
+def load_timeline(recording: Recording, motion: Motion) -> tuple[Timeline, Reading]:
     assert recording.log is not None
-    index = motion.index
-    log, remarks = read_log(recording.log, recording.meta, index.frames, float(index.times[-1]))
-    return Timeline(log, index.times, float(index.fps)), remarks
+    index, name = motion.index, recording.log.name
+    try:
+        reading = recording.log.read(recording.meta, index)
+    except PlaymillError as error:
+        raise PlaymillError(f"{name} {error}") from None
+    except OSError as error:
+        raise PlaymillError(
+            f"{name} cannot be opened: {error.strerror or error}. Check the file or its link."
+        ) from None
+    reading = replace(reading, remarks=[f"{name}: {remark}" for remark in reading.remarks])
+    return Timeline(reading.log, index.times, float(index.fps)), reading
 
 
 def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, sync: Sync | None) -> Play:

@@ -13,7 +13,6 @@ from playmill._curate.plan import FATES, Plan
 from playmill._curate.split import group_of
 from playmill._curate.windows import Span, applied_repair
 from playmill._dataset.format import FORMAT, SPLITS, TIMING, VERSION
-from playmill._run.cache import content_digest
 
 
 def describe(plan: Plan) -> dict[str, Any]:
@@ -62,7 +61,7 @@ def _episode(plan: Plan, place: int, windows: slice) -> dict[str, Any]:
         "frames": result.frames,
         "fps": result.fps,
         "video_sha256": case.digest,
-        "log_sha256": content_digest(recording.log) if case.readable and recording.log else None,
+        "log_sha256": recording.log.digest() if case.readable and recording.log else None,
         "provenance": recording.provenance,
         "meta": recording.meta,
         "controls": result.controls,

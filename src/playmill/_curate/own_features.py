@@ -18,7 +18,6 @@ from playmill._curate.windows import Cutting, applied_repair
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
 from playmill._run.pool import Pool, Progress
-from playmill._video.read import read_frames
 
 MOTION = ("turn", "pitch", "forward", "sideways", "shift", "match", "change", "brightness")
 _LARGEST = float(np.finfo(np.float32).max)
@@ -130,9 +129,9 @@ class _Decoder:
 
     def __init__(self, case: Case, motion: Motion) -> None:
         assert case.recording.video is not None
-        self._path = case.recording.video
+        self._video = case.recording.video
         self._wanted: deque[int] = deque()
-        self._decoded = read_frames(self._path, motion.index, self._numbers())
+        self._decoded = self._video.frames(motion.index, self._numbers())
         self._last: dict[int, np.ndarray] = {}
 
     def _numbers(self) -> Iterator[int]:
@@ -145,7 +144,7 @@ class _Decoder:
         for number, frame in islice(self._decoded, len(self._wanted)):
             have[number] = frame.to_ndarray(format="rgb24")
         if len(have) < end - start:
-            raise PlaymillError(f"Frames {start} to {end} of {self._path} no longer decode. Did the file change?")
+            raise PlaymillError(f"Frames {start} to {end} of {self._video.name} no longer decode. Did the file change?")
         frames = np.stack([have[number] for number in range(start, end)])
         self._last = dict(enumerate(frames, start))
         return frames

@@ -15,7 +15,7 @@ from playmill._curate.recipe_file import RecipeSource, load_recipe, title_of
 from playmill._curate.result import Curation, GateError
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
-from playmill._run.files import refuse_inside
+from playmill._run.places import refuse_inside
 from playmill._run.pool import Pool, Progress, no_progress
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,9 @@ from playmill._dataset.format import TIMING, Sample
 from playmill._episode.timeline import Repair, Timeline
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
+from playmill._run.places import stamp
 from playmill._video.index import VideoIndex
-from playmill._video.read import read_frames
+from playmill._video.source import Video
 from playmill._video.write import VideoWriter
 
 _CRF = 22
@@ -54,7 +54,7 @@ class Batch:
 def make_samples(output: Output, batch: Batch) -> list[Sample]:
     recording = batch.case.recording
     assert recording.video is not None and recording.log is not None
-    index, timeline = _open(_Source(batch.case, recording.log.stat().st_mtime_ns))
+    index, timeline = _open(_Source(batch.case, stamp(recording.log.path)))
     picks = [source_frames(timeline, *span, batch.frames, output.fps) for span in batch.spans]
     clips = _encode(recording.video, index, [frames[:-1] for frames in picks], output)
     return [
@@ -66,7 +66,7 @@ def make_samples(output: Output, batch: Batch) -> list[Sample]:
 class _Source:
     """A recording as a cache key, so that a worker reads a long log once and not for each batch."""
 
-    def __init__(self, case: Case, log_written: int) -> None:
+    def __init__(self, case: Case, log_written: str) -> None:
         self.case, self._key = case, (repr(case.recording), case.digest, log_written)
 
     def __hash__(self) -> int:
@@ -82,15 +82,17 @@ def _open(source: _Source) -> tuple[VideoIndex, Timeline]:
     return motion.index, load_timeline(source.case.recording, motion)[0]
 
 
-def _encode(path: Path, index: VideoIndex, picks: list[np.ndarray], output: Output) -> Iterator[bytes]:
+def _encode(video: Video, index: VideoIndex, picks: list[np.ndarray], output: Output) -> Iterator[bytes]:
     """Decode each frame once and hand it to every clip that holds it."""
     width, height = output.size or (index.width // 2 * 2, index.height // 2 * 2)
     fps = Fraction(output.fps).limit_denominator(1001) if output.fps else index.fps
-    x264 = _DEBLOCK if output.crf is not None else f"{_DEBLOCK}:{_cap(path, index, width * height, len(picks[0]), fps)}"
+    x264 = (
+        _DEBLOCK if output.crf is not None else f"{_DEBLOCK}:{_cap(video, index, width * height, len(picks[0]), fps)}"
+    )
     crf = _CRF if output.crf is None else output.crf
     files, written = [io.BytesIO() for _ in picks], [0] * len(picks)
     writers: dict[int, VideoWriter] = {}
-    for number, frame in read_frames(path, index, np.unique(np.concatenate(picks)).tolist()):
+    for number, frame in video.frames(index, np.unique(np.concatenate(picks)).tolist()):
         for clip, frames in enumerate(picks):
             while written[clip] < len(frames) and frames[written[clip]] == number:
                 if clip not in writers:
@@ -103,13 +105,15 @@ def _encode(path: Path, index: VideoIndex, picks: list[np.ndarray], output: Outp
                     writers.pop(clip).close()
     for frames, done, file in zip(picks, written, files, strict=True):
         if done < len(frames):
-            raise PlaymillError(f"Frame {frames[done]} of {path} no longer decodes. Did the file change? Run again.")
+            raise PlaymillError(
+                f"Frame {frames[done]} of {video.path} no longer decodes. Did the file change? Run again."
+            )
         yield file.getvalue()
 
 
-def _cap(path: Path, index: VideoIndex, pixels: int, frames: int, fps: Fraction) -> str:
+def _cap(video: Video, index: VideoIndex, pixels: int, frames: int, fps: Fraction) -> str:
     """Hold a clip to about 2.7 times its source's bytes: more would only store the source's own artefacts."""
-    bits = max(8 * path.stat().st_size / index.frames, 0.05 * pixels, 1500)
+    bits = max(8 * video.bytes_per_frame(index), 0.05 * pixels, 1500)
     rate, burst = 2.1 * bits * float(fps), max(0.65 * bits * frames, pixels)
     return f"vbv-maxrate={np.ceil(rate / 1000):.0f}:vbv-bufsize={np.ceil(burst / 1000):.0f}"
 

@@ -12,7 +12,7 @@ from playmill._diagnose.result import Diagnosis
 from playmill._diagnose.routes import route
 from playmill._errors import PlaymillError
 from playmill._path.path import Source
-from playmill._run.files import refuse_inside
+from playmill._run.places import refuse_inside
 from playmill._run.pool import Pool, Progress, no_progress
 
 

@@ -1,18 +1,53 @@
 """A recording as it lies in a source: its files and what is declared about it."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from playmill._episode.log import Log
+from playmill._run.cache import content_digest
+from playmill._video.index import VideoIndex
+from playmill._video.source import Video
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A log in our timing and under our names."""
+
+    log: Log
+    remarks: list[str] = field(default_factory=list)  # on whatever in the file is not used as it stands
+    meta: dict[str, Any] = field(default_factory=dict)  # what the file says of itself; a description overrules it
+
+
+@dataclass(frozen=True)
+class LogFile(ABC):
+    """Where a recording's inputs are. Each format has a subclass, whose further fields are plain values."""
+
+    path: Path
+
+    @abstractmethod
+    def read(self, meta: dict[str, Any], index: VideoIndex) -> Reading:
+        """The log of the video with this index. A `PlaymillError`'s message goes on from the file's name."""
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    def digest(self) -> str:
+        return content_digest(self.path)
 
 
 @dataclass(frozen=True)
 class Recording:
     id: str
-    video: Path | None
-    log: Path | None
+    video: Video | None
+    log: LogFile | None
     meta: dict[str, Any] = field(default_factory=dict)
     problem: str | None = None  # why its description cannot be used
     remarks: tuple[str, ...] = ()  # files of its name that are not read
+    lacks: str | None = None  # which file is missing, where that is not simply one of the same name
+    cameras: dict[str, Video] = field(default_factory=dict)  # further views, frame for frame with `video`
 
     def text(self, name: str) -> str | None:
         """A declared value as text, or None if it is absent or blank."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 
@@ -38,16 +38,14 @@ class Cells:
 
 def read_cells(path: Path, mapping: dict[str, Mapped]) -> Cells:
     suffix = path.suffix.lower()
-    try:
-        if suffix == ".parquet":
-            return _collect(_parquet(path), mapping, mark=".")
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            if suffix == ".jsonl":
-                return _collect(_json_lines(file), mapping, mark=".")
-            separator, chunks = _delimited(file, mapping)
-            return _collect(chunks, mapping, mark="." if separator == "," else None)
-    except OSError as error:
-        raise PlaymillError(f"cannot be opened: {error.strerror or error}. Check the file or its link.") from None
+    if suffix == ".parquet":
+        with path.open("rb") as binary:
+            return _collect(_parquet(binary), mapping, mark=".")
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        if suffix == ".jsonl":
+            return _collect(_json_lines(file), mapping, mark=".")
+        separator, chunks = _delimited(file, mapping)
+        return _collect(chunks, mapping, mark="." if separator == "," else None)
 
 
 def _ours(name: str, mapping: dict[str, Mapped]) -> Mapped:
@@ -137,13 +135,13 @@ def _json_lines(file: TextIO) -> Iterator[_Chunk]:
         yield [number for number, _ in chunk], {name: [row.get(name) for row in rows] for name in names}
 
 
-def _parquet(path: Path) -> Iterator[_Chunk]:
+def _parquet(file: BinaryIO) -> Iterator[_Chunk]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     done = 0
     try:
-        for batch in pq.ParquetFile(path).iter_batches(_CHUNK):
+        for batch in pq.ParquetFile(file).iter_batches(_CHUNK):
             columns = {}
             for name, column in zip(batch.schema.names, batch.columns, strict=True):
                 if pa.types.is_temporal(column.type):

@@ -1,32 +1,34 @@
 """A plain folder's log: which columns are the clock, the controls and the state."""
 
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from playmill._episode.controls import is_additive, is_key, names_control
 from playmill._episode.log import EventLog, Log, TableLog
+from playmill._episode.recording import LogFile, Reading
 from playmill._errors import PlaymillError
 from playmill._formats.cells import MAX_COLUMNS, Cells, read_cells
 from playmill._formats.meta import Mapped, Meta, column_map, plain_name
+from playmill._video.index import VideoIndex
 
 _MAP_IT = 'Map the recorder\'s own names and units under "columns" in playmill.json.'
 
 
-def read_log(path: Path, meta: Meta, frames: int, seconds: float) -> tuple[Log, list[str]]:
-    """The log of a video of this length, and remarks on whatever in it is not used as it stands."""
+class PlainLog(LogFile):
+    def read(self, meta: Meta, index: VideoIndex) -> Reading:
+        return to_log(read_cells(self.path, column_map(meta)), meta, index)
+
+
+def to_log(cells: Cells, meta: Meta, index: VideoIndex) -> Reading:
+    """A table or a list of events, under our names, as the log of the video with this index."""
     remarks: list[str] = []
-    try:
-        cells = read_cells(path, column_map(meta))
-        if {"control", "value", "time"} <= cells.columns.keys():
-            log: Log = _events(cells, meta, remarks)
-        else:
-            log = _table(cells, meta, frames, remarks)
-        _check_clock(log, frames, seconds)
-    except PlaymillError as error:
-        raise PlaymillError(f"{path.name} {error}") from None
-    return log, [f"{path.name}: {remark}" for remark in remarks]
+    if {"control", "value", "time"} <= cells.columns.keys():
+        log: Log = _events(cells, meta, remarks)
+    else:
+        log = _table(cells, meta, index.frames, remarks)
+    check_clock(log, index.frames, float(index.times[-1]))
+    return Reading(log, remarks)
 
 
 def _table(cells: Cells, meta: Meta, frames: int, remarks: list[str]) -> TableLog:
@@ -144,7 +146,7 @@ def _is_control(name: str, values: np.ndarray, lines: np.ndarray, remarks: list[
     return True
 
 
-def _check_clock(log: Log, frames: int, seconds: float) -> None:
+def check_clock(log: Log, frames: int, seconds: float) -> None:
     """Refuse a clock that is plainly not the video's, rather than call the whole recording out of step."""
     start, end = log.span
     if log.clock == "frame":

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
-from pathlib import Path
 
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion, Piece
-from playmill._run.cache import content_digest
 from playmill._run.pool import Pool, Progress
-from playmill._video.index import VideoIndex, index_video
+from playmill._video.index import VideoIndex
+from playmill._video.source import Video
 
 # A video is shared among the workers in pieces of at least this many frames. The pieces depend on the video alone,
 # so the record is the same for any number of workers.
@@ -16,21 +15,21 @@ _PIECE = 400
 _GROUP = 64  # videos whose indexes are held at once
 
 
-def measure_videos(paths: Sequence[Path], pool: Pool, progress: Progress) -> list[str | PlaymillError]:
+def measure_videos(videos: Sequence[Video], pool: Pool, progress: Progress) -> list[str | PlaymillError]:
     """For each video, the digest that its record is cached under, or why it has none."""
     results: list[str | PlaymillError] = []
-    for first in range(0, len(paths), _GROUP):
-        group = paths[first : first + _GROUP]
-        todo: dict[str, tuple[Path, VideoIndex]] = {}
-        for path, (result, index) in zip(group, pool.map(_look_up, group), strict=True):
+    for first in range(0, len(videos), _GROUP):
+        group = videos[first : first + _GROUP]
+        todo: dict[str, tuple[Video, VideoIndex]] = {}
+        for video, (result, index) in zip(group, pool.map(_look_up, group), strict=True):
             results.append(result)
             if isinstance(result, str) and index is not None:
-                todo.setdefault(result, (path, index))
-        tasks = [(path, index, *span) for path, index in todo.values() for span in _spans(index)]
+                todo.setdefault(result, (video, index))
+        tasks = [(video, index, *span) for video, index in todo.values() for span in _spans(index)]
 
-        def pieces(tasks: list[tuple[Path, VideoIndex, int, int]], before: int, share: int) -> Iterator[Piece]:
+        def pieces(tasks: list[tuple[Video, VideoIndex, int, int]], before: int, share: int) -> Iterator[Piece]:
             for done, piece in enumerate(pool.map(_measure, tasks), 1):
-                progress("Measuring motion", before + share * done // len(tasks), 100 * len(paths))
+                progress("Measuring motion", before + share * done // len(tasks), 100 * len(videos))
                 yield piece
 
         arriving = pieces(tasks, 100 * first, 100 * len(group))
@@ -39,14 +38,13 @@ def measure_videos(paths: Sequence[Path], pool: Pool, progress: Progress) -> lis
     return results
 
 
-def _look_up(path: Path) -> tuple[str | PlaymillError, VideoIndex | None]:
+def _look_up(video: Video) -> tuple[str | PlaymillError, VideoIndex | None]:
     try:
-        path.open("rb").close()
+        digest = video.digest()
     except OSError as error:
-        return PlaymillError(f"{path.name} cannot be opened: {error.strerror}. Check the file or its link."), None
-    digest = content_digest(path)
+        return PlaymillError(f"{video.name} cannot be opened: {error.strerror}. Check the file or its link."), None
     try:
-        return digest, None if Motion(digest).is_stored() else index_video(path)
+        return digest, None if Motion(digest).is_stored() else video.index()
     except PlaymillError as error:
         return error, None
 
@@ -59,7 +57,7 @@ def _spans(index: VideoIndex) -> list[tuple[int, int]]:
     return list(pairwise([*edges, index.frames]))
 
 
-def _measure(task: tuple[Path, VideoIndex, int, int]) -> Piece:
+def _measure(task: tuple[Video, VideoIndex, int, int]) -> Piece:
     from playmill._motion.piece import measure_piece  # with a warm cache, OpenCV is never loaded
 
     return measure_piece(*task)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, pairwise
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,13 +13,14 @@ from playmill._motion.grid import HEIGHT, WIDTH, shrink
 from playmill._motion.mask import scene_mask
 from playmill._motion.record import COLUMNS, ROW, ROWS, STEP, Piece
 from playmill._video.index import VideoIndex
-from playmill._video.read import luma, read_frames
+from playmill._video.read import luma
+from playmill._video.source import Video
 
 _BLOCK = 1024  # the most frames that share one mask
 _BATCH = 128  # frame pairs measured at once, to hide the cost of Python's calls
 
 
-def measure_piece(path: Path, index: VideoIndex, start: int, end: int) -> Piece:
+def measure_piece(video: Video, index: VideoIndex, start: int, end: int) -> Piece:
     """The record of frames `start` to `end`. The last step needs frame `end` too."""
     piece = Piece(
         np.full(end - start, np.nan, ROW),
@@ -28,7 +28,7 @@ def measure_piece(path: Path, index: VideoIndex, start: int, end: int) -> Piece:
         np.full((end - start, 2, ROWS, COLUMNS), np.nan, np.float16),
     )
     with _one_thread():
-        for first, small, decoded in _blocks(path, index, start, end):
+        for first, small, decoded in _blocks(video, index, start, end):
             part = slice(first - start, first - start + len(small) - 1)
             _measure_block(small, decoded, Piece(piece.rows[part], piece.signature[part], piece.flow[part]))
     piece.rows["pitch"] *= (index.height / index.width) / (HEIGHT / WIDTH)
@@ -45,10 +45,10 @@ def _one_thread() -> Iterator[None]:
         cv2.setNumThreads(threads)
 
 
-def _blocks(path: Path, index: VideoIndex, start: int, end: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+def _blocks(video: Video, index: VideoIndex, start: int, end: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Each block's first frame number, its small frames with one more at the end, and which of them decoded."""
     edges = np.linspace(start, end, -(-(end - start) // _BLOCK) + 1).astype(int).tolist()
-    frames = read_frames(path, index, range(start, min(end + 1, index.frames)), rough=True)
+    frames = video.frames(index, range(start, min(end + 1, index.frames)), rough=True)
     numbered = chain(frames, [(end + 1, None)])
     number, frame = next(numbered)
     for first, last in pairwise(edges):

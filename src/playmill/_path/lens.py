@@ -1,7 +1,6 @@
 """The field of view. The wider it is, the faster a turn moves the picture's edges than its middle."""
 
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from playmill._path.geometry import TURN, ZOOM
 from playmill._path.pictures import find_scene, read_pictures, unchanged
 from playmill._path.tracker import Tracker
 from playmill._path.view import View
+from playmill._video.source import Video
 
 _STRETCHES, _LENGTH = 20, 10  # how many stretches are tracked, and their steps
 _PASSES = 4
@@ -17,7 +17,7 @@ _START = 1.5  # a wide view, since under too narrow a one a turn passes for a si
 _SLOWEST = 0.04  # radians: a smaller turn says too little
 
 
-def find_field_of_view(video: Path, motion: Motion) -> float:
+def find_field_of_view(video: Video, motion: Motion) -> float:
     """In horizontal degrees, from the stretches with the clearest turns. Without any it is 90."""
     pan, still = np.nan_to_num(np.abs(motion.pan)), unchanged(motion)
     worth = np.where((pan > _SLOWEST) & (pan < 0.3), np.minimum(pan, 0.15), 0) * np.nan_to_num(motion["match"]) ** 4

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from playmill._path.teleports import find_teleports
 from playmill._path.tilt import smooth_tilt
 from playmill._path.tracker import Step, Tracker
 from playmill._path.view import View
+from playmill._video.source import Video
 
 VERSION = 2  # part of the cache's path: raise it whenever a measurement changes
 _BLOCK = 600  # the most pictures held at once; they share one mask
@@ -34,14 +34,14 @@ class Odometry:
     field_of_view: float  # horizontal degrees, as declared or found
 
 
-def track_video(video: Path, motion: Motion, field_of_view: float | None) -> Odometry:
+def track_video(video: Video, motion: Motion, field_of_view: float | None) -> Odometry:
     """Without a declared horizontal field of view, in degrees, it is found from the camera's turns."""
     key = f"{motion.digest}-{'found' if field_of_view is None else float(field_of_view)}"
     arrays = stored(f"odometry-{VERSION}", key, lambda: _measure(video, motion, field_of_view))
     return Odometry(field_of_view=float(arrays.pop("field_of_view")), **arrays)
 
 
-def _measure(video: Path, motion: Motion, field_of_view: float | None) -> dict[str, Any]:
+def _measure(video: Video, motion: Motion, field_of_view: float | None) -> dict[str, Any]:
     field_of_view = field_of_view or find_field_of_view(video, motion)
     tracker = Tracker(motion, np.tan(np.radians(field_of_view) / 2))
     frames, cuts = motion.index.frames, find_teleports(video, motion)
@@ -61,7 +61,7 @@ def _measure(video: Path, motion: Motion, field_of_view: float | None) -> dict[s
     }
 
 
-def _steps(video: Path, motion: Motion, tracker: Tracker, cuts: set[int]) -> Iterator[tuple[int, Step]]:
+def _steps(video: Video, motion: Motion, tracker: Tracker, cuts: set[int]) -> Iterator[tuple[int, Step]]:
     """The steps in which the picture changes, each with the number of its first frame."""
     frames, still = motion.index.frames, unchanged(motion)
     before, last, waited = None, -1, 0

@@ -1,7 +1,6 @@
 """Small pictures of a video, and the part of them that shows the scene."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,12 +10,13 @@ from playmill._motion.mask import scene_mask
 from playmill._motion.record import Motion
 from playmill._path.view import HEIGHT, WIDTH
 from playmill._video.index import VideoIndex
-from playmill._video.read import luma, read_frames
+from playmill._video.read import luma
+from playmill._video.source import Video
 
 
-def read_pictures(video: Path, index: VideoIndex, numbers: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
+def read_pictures(video: Video, index: VideoIndex, numbers: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
     """Each frame's brightness, (HEIGHT, WIDTH) uint8 whatever its shape. A damaged frame is left out."""
-    for number, frame in read_frames(video, index, numbers, rough=True):
+    for number, frame in video.frames(index, numbers, rough=True):
         if not frame.is_corrupt:
             yield number, _shrink(luma(frame))
 

@@ -1,7 +1,6 @@
 """Jumps of place. The motion record names the suspects, and landmarks seen on both sides of one clear it."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,6 +11,7 @@ from playmill._path.landmarks import Landmarks, agreement, find_landmarks
 from playmill._path.pictures import find_scene, read_pictures, unchanged
 from playmill._path.stored import stored
 from playmill._video.index import VideoIndex
+from playmill._video.source import Video
 
 VERSION = 2  # part of the cache's path: raise it whenever a measurement changes
 
@@ -35,7 +35,7 @@ _USUAL = 0.7  # the match that stands in where none was measured
 _SAMPLE = 24  # frames that show where the overlays are
 
 
-def find_teleports(video: Path, motion: Motion) -> list[int]:
+def find_teleports(video: Video, motion: Motion) -> list[int]:
     """The first frame after each jump of place: a teleport, a respawn or an edit."""
 
     def measure() -> dict[str, np.ndarray]:
@@ -45,7 +45,7 @@ def find_teleports(video: Path, motion: Motion) -> list[int]:
     return stored(f"teleports-{VERSION}", motion.digest, measure)["frames"].tolist()
 
 
-def suspects(video: Path, motion: Motion) -> Iterator[tuple[int, dict[str, float]]]:
+def suspects(video: Video, motion: Motion) -> Iterator[tuple[int, dict[str, float]]]:
     """Each frame that follows its predecessor far worse than its neighbours do, with the signs for and against."""
     picture = read_picture(motion)
     steps = np.flatnonzero(~(unchanged(motion) & ~picture.still)[:-1])  # without those that only repeat a frame
@@ -89,7 +89,7 @@ def _looks(thumbnails: np.ndarray, at: int, pace: int) -> dict[str, float]:
     }
 
 
-def _shared(video: Path, index: VideoIndex, frames: np.ndarray) -> Iterator[dict[str, float]]:
+def _shared(video: Video, index: VideoIndex, frames: np.ndarray) -> Iterator[dict[str, float]]:
     """Compare the frames in each row: a little before a step, its two ends, and a little after it."""
     if not len(frames):
         return

@@ -14,7 +14,6 @@ from playmill._curate.plan import FATES, TRAIN, Plan
 from playmill._motion.record import Motion
 from playmill._report import words
 from playmill._run.pool import Pool, Progress
-from playmill._video.read import read_frames
 from playmill._video.write import VideoWriter
 
 # Together these hold the clips of one page to about 8 MB.
@@ -72,6 +71,6 @@ def _encode(task: tuple[Case, int, int]) -> str:
     width, height = (max(round(side * scale / 2) * 2, 2) for side in (index.width, index.height))
     numbers = range(start, min(end, start + max(round(_MOST_SECONDS * index.fps), 1)))
     with VideoWriter(file, index.fps, width, height, crf=27, x264=_X264) as writer:
-        for _, frame in read_frames(case.recording.video, index, numbers):
+        for _, frame in case.recording.video.frames(index, numbers):
             writer.write(frame)
     return base64.b64encode(file.getvalue()).decode()

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from playmill._run.files import sha256, write_text
+from playmill._run.places import stamp
 
 
 def cache_folder() -> Path:
@@ -19,9 +20,7 @@ def entry(kind: str, key: str, suffix: str = "") -> Path:
 
 def content_digest(path: Path) -> str:
     """The file's SHA-256, remembered for as long as the file is untouched."""
-    stat = path.stat()
-    identity = repr((str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino))
-    note = entry("digests", hashlib.sha256(identity.encode()).hexdigest())
+    note = entry("digests", hashlib.sha256(stamp(path).encode()).hexdigest())
     if note.exists() and len(digest := note.read_text("ascii", "ignore")) == 64:
         return digest
     digest = sha256(path)

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from playmill._errors import PlaymillError
-
 PARTIAL = ".partial"
 
 
@@ -31,9 +29,3 @@ def write_text(path: Path, text: str) -> None:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def refuse_inside(source: Path, target: Path, what: str) -> None:
-    """Keep the promise that a source folder is never written to."""
-    if target.resolve().is_relative_to(source.resolve()):
-        raise PlaymillError(f"{what} {target} lies inside the source {source}, which is never written to. Move it out.")

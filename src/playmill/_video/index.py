@@ -1,6 +1,8 @@
 """Which frames a video shows, and when, read from its packets without decoding them."""
 
 from array import array
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -10,6 +12,7 @@ import av
 import numpy as np
 
 from playmill._errors import PlaymillError
+from playmill._run.places import is_local
 
 MAX_PIXELS = 8192 * 4320
 MAX_SECONDS = 24 * 3600
@@ -41,13 +44,17 @@ class VideoIndex:
         return (self.pts - self.pts[0]) * float(self.tick)
 
 
-def open_video(path: Path) -> av.container.InputContainer:
+@contextmanager
+def open_video(path: Path) -> Iterator[av.container.InputContainer]:
     # The whitelist keeps a playlist that is named like a video from making us open other files.
     options = {"format_whitelist": "mov,matroska,avi"}
-    try:
-        return av.open(str(path.absolute()), container_options=options, **_ANY_TAGS)
-    except (av.FFmpegError, OSError) as error:
-        raise PlaymillError(f"{path.name} cannot be opened as a video: {_why_unreadable(path, error)}") from None
+    with ExitStack() as stack:
+        try:
+            file = str(path.absolute()) if is_local(path) else stack.enter_context(path.open("rb"))
+            container = stack.enter_context(av.open(file, "r", container_options=options, **_ANY_TAGS))
+        except (av.FFmpegError, OSError) as error:
+            raise PlaymillError(f"{path.name} cannot be opened as a video: {_why_unreadable(path, error)}") from None
+        yield container
 
 
 def _why_unreadable(path: Path, error: OSError | av.FFmpegError) -> str:

@@ -1,0 +1,97 @@
+"""One folder of a source, from which each format takes the files that are its own."""
+
+import os
+import posixpath
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from playmill._episode.recording import LogFile, Recording
+from playmill._errors import PlaymillError
+from playmill._formats.meta import Meta, merge, read_meta
+from playmill._video.source import Video
+
+VIDEOS = (".mp4", ".mkv", ".mov", ".webm", ".avi")
+FOLDER_META = "playmill.json"
+
+
+@dataclass
+class Folder:
+    root: Path  # the source
+    path: Path
+    prefix: str  # of the ids here: empty, or a path that ends in a slash
+    meta: Meta | PlaymillError  # from each playmill.json here and above
+    files: dict[str, Path] = field(default_factory=dict)  # by name: those that no format has taken yet
+    folders: dict[str, Path] = field(default_factory=dict)  # those that are still to be searched
+
+    def ending(self, *suffixes: str) -> list[Path]:
+        """The files with any of these lower-case extensions."""
+        return [path for name, path in self.files.items() if name.lower().endswith(suffixes)]
+
+    def take(self, name: str) -> Path | None:
+        """Claim the file of this name, in any letter case."""
+        return self.files.pop(name, None) or self.files.pop(self._other_case.get(name.lower(), name), None)
+
+    def take_video(self, stem: str) -> Path | None:
+        return next(filter(None, (self.take(stem + suffix) for suffix in VIDEOS)), None)
+
+    def take_all(self) -> None:
+        """Claim the folder and all below it."""
+        self.files.clear()
+        self.folders.clear()
+
+    def follow(self, named: str) -> Path:
+        """The file that a data file here names. Its author does not get to choose one outside the source."""
+        relative = named.replace("\\", "/")
+        below = posixpath.normpath(posixpath.join(*self.path.parts[len(self.root.parts) :], relative))
+        if re.match(r"/|[a-zA-Z][a-zA-Z0-9+.-]*:", relative) or below.split("/")[0] == ".." or "\0" in named:
+            raise PlaymillError(
+                f"names {named[:200]!r}, which lies outside the source and is not followed. "
+                "Put the file inside the source, and name it by a relative path."
+            )
+        return self.root / below
+
+    def recording(
+        self,
+        name: str,
+        video: Video | None,
+        log: LogFile | None,
+        known: Meta | None = None,
+        *,
+        description: Path | None = None,
+        problem: str | None = None,
+        remarks: tuple[str, ...] = (),
+        lacks: str | None = None,
+    ) -> Recording:
+        """`known` is what the format says. The user's playmill.json overrules it, and their `description` both.
+
+        With no `name`, the recording is the folder itself.
+        """
+        meta = described(self.meta, description)
+        return Recording(
+            id=self.prefix + printable(name) if name else self.prefix[:-1] or printable(self.path.resolve().name),
+            video=video,
+            log=log,
+            meta=(known or {}) if isinstance(meta, PlaymillError) else merge(known or {}, meta),
+            problem=str(meta) if isinstance(meta, PlaymillError) else problem and printable(problem),
+            remarks=tuple(map(printable, remarks)),
+            lacks=lacks and printable(lacks),
+        )
+
+    @cached_property
+    def _other_case(self) -> dict[str, str]:
+        return {name.lower(): name for name in self.files}
+
+
+def described(above: Meta | PlaymillError, path: Path | None) -> Meta | PlaymillError:
+    if path is None or isinstance(above, PlaymillError):
+        return above
+    try:
+        return merge(above, read_meta(path))
+    except PlaymillError as error:
+        return error
+
+
+def printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")

@@ -1,0 +1,78 @@
+"""Files on this machine and in object storage, behind pathlib's interface.
+
+A URL becomes a `UPath`, which is typed as a `Path` here. Code that may meet one opens it with `.open()`, and never
+hands its name to another library.
+"""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, cast
+
+from playmill._errors import PlaymillError, needs_extra
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+
+
+def place(name: str | Path) -> Path:
+    """What a user named. fsspec is slow to import, so a local path does without it."""
+    if not isinstance(name, str):
+        return name
+    if not _URL.match(name):
+        return Path(name)
+    with needs_extra("s3", name):
+        from upath import UPath
+
+        try:
+            # A kept listing would hide what other processes write.
+            path = UPath(name.rstrip("/"), use_listings_cache=False)
+            _ = path.fs
+        except ValueError as error:
+            raise PlaymillError(f"{name} cannot be opened ({error}). Name a folder, or a URL such as s3://") from None
+    return cast(Path, path)
+
+
+def is_local(path: object) -> bool:
+    return isinstance(path, Path)
+
+
+def store_of(path: Path) -> tuple[Any, str]:
+    """A remote path's fsspec file system, and its name there."""
+    return cast(Any, path).fs, cast(Any, path).path
+
+
+def listing(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The files and the folders in a folder, each in order of name, from one request."""
+    if is_local(folder):
+        with os.scandir(folder) as entries:
+            kinds = {entry.name: _is_folder(entry) for entry in entries}
+    else:
+        store, name = store_of(folder)
+        below = [entry for entry in store.ls(name, detail=True) if entry["name"].strip("/") != name.strip("/")]
+        kinds = {entry["name"].rstrip("/").rpartition("/")[2]: entry["type"] == "directory" for entry in below}
+    names = sorted(kinds)
+    return [folder / name for name in names if not kinds[name]], [folder / name for name in names if kinds[name]]
+
+
+def _is_folder(entry: os.DirEntry) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself
+        return False
+
+
+def stamp(path: Path) -> str:
+    """Text that changes whenever the file does."""
+    if is_local(path):
+        stat = path.stat()
+        return repr((str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino))
+    store, name = store_of(path)
+    info = store.info(name)
+    return repr((str(path), info["size"], info.get("ETag") or store.ukey(name)))
+
+
+def refuse_inside(source: Path, target: Path, what: str) -> None:
+    """Keep the promise that a source folder is never written to."""
+    outer, inner = (str(path.resolve()).rstrip(os.sep) + os.sep for path in (source, target))
+    if inner.startswith(outer):
+        raise PlaymillError(f"{what} {target} lies inside the source {source}, which is never written to. Move it out.")
