@@ -126,7 +126,7 @@ def test_a_killed_run_never_passes_check_and_a_rerun_finishes(source, tmp_path):
     out = tmp_path / "out"
     command = [sys.executable, "-m", "playmill", "curate", source, out, "--stride", "16", "--test", "0"]
     with subprocess.Popen(command, start_new_session=True) as run:
-        while not list(out.glob("train/.*")):
+        while not list(out.glob(".unfinished/*.paths")):
             assert run.poll() is None
             time.sleep(0.01)
         os.killpg(run.pid, signal.SIGKILL)
@@ -135,7 +135,7 @@ def test_a_killed_run_never_passes_check_and_a_rerun_finishes(source, tmp_path):
         playmill.load(out)
     curate(source, out, budget=2)
     assert playmill.check(out) == []
-    assert sorted(tree(out)) == ["manifest.json", "recipe.yaml", "train/train-000000.tar"]
+    assert sorted(tree(out)) == [".parts.jsonl", "manifest.json", "recipe.yaml", "train/train-000000.tar"]
 
 
 def test_splits_go_by_contributor_and_selection_never_touches_the_test_split(source, tmp_path):

@@ -12,6 +12,10 @@ class RecipeError(PlaymillError):
     """A recipe that is wrong. The message names the field."""
 
 
+class WriteError(PlaymillError):
+    """The output or the cache cannot be written. It ends the run, and is never blamed on a recording."""
+
+
 @contextmanager
 def needs_extra(extra: str, what: str) -> Iterator[None]:
     """Turn a failed import into the command that mends it."""

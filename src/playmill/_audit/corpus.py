@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from playmill._audit.duplicates import marks, with_duplicates
 from playmill._audit.episode import audit_recording
-from playmill._audit.result import Audit, Case
+from playmill._audit.result import Audit, Case, Sources
 from playmill._audit.whole import mismatch
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
@@ -19,8 +19,9 @@ from playmill._formats.source import find_recordings
 from playmill._motion.measure import measure_videos
 from playmill._motion.record import Motion
 from playmill._run.cache import cache_folder
-from playmill._run.places import refuse_inside
-from playmill._run.pool import Pool, Progress, no_progress
+from playmill._run.memo import remembered
+from playmill._run.places import place, refuse_inside, storage_errors
+from playmill._run.pool import Pool, Progress, Workers, no_progress
 
 if TYPE_CHECKING:
     from playmill._audit.baseline import Baseline
@@ -30,14 +31,14 @@ def audit(
     source: str | Path,
     *,
     baseline: str | Path | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
 ) -> Audit:
     """Check the inputs of every recording in `source` against its picture, and each press against any `baseline`.
 
     A recording that is broken becomes a finding; only a source with no recordings raises `PlaymillError`.
     """
-    recordings, expected = open_source(Path(source)), None
+    recordings, expected = open_source(source), None
     if baseline is not None:
         from playmill._audit.baseline import load_baseline  # pydantic is slow to import
 
@@ -46,9 +47,18 @@ def audit(
         return Audit(audit_recordings(recordings, pool, progress or no_progress, baseline=expected))
 
 
-def open_source(source: Path) -> list[Recording]:
-    refuse_inside(source, cache_folder(), "The cache (set by PLAYMILL_CACHE)")
-    return find_recordings(source)
+def open_source(source: str | Path) -> list[Recording]:
+    with storage_errors():
+        folder = place(source)
+        refuse_inside(folder, cache_folder(), "The cache (set by PLAYMILL_CACHE)")
+        return find_recordings(folder.absolute())  # a worker may have another current folder
+
+
+class _Task(NamedTuple):
+    recording: Recording
+    video: str | PlaymillError | None  # the digest of its motion record, or why it has none
+    cameras: dict[str, str | PlaymillError]
+    offset: int | None
 
 
 def audit_recordings(
@@ -58,21 +68,53 @@ def audit_recordings(
     offset_of: Callable[[str], int | None] = lambda _: None,
     baseline: "Baseline | None" = None,
 ) -> list[Case]:
-    videos = iter(measure_videos([r.video for r in recordings if r.video], pool, progress))
-    tasks = [(r, next(videos) if r.video else None, offset_of(r.id)) for r in recordings]
+    videos = iter(
+        measure_videos([v for r in recordings if r.video for v in (r.video, *r.cameras.values())], pool, progress)
+    )
+    tasks = [
+        _Task(
+            r, next(videos) if r.video else None, {name: next(videos) for name in r.cameras if r.video}, offset_of(r.id)
+        )
+        for r in recordings
+    ]
     cases, all_marks = [], []
-    for case, own_marks in pool.map(partial(_audit_one, baseline), tasks):
+    for case, own_marks in pool.map(partial(_audit_one, baseline), tasks, _crashed):
         cases.append(case)
         all_marks.append(own_marks)
         progress("Checking inputs", len(cases), len(tasks))
     return with_duplicates(_judged_by_title(cases), all_marks)
 
 
-def _audit_one(
-    baseline: "Baseline | None", task: tuple[Recording, str | PlaymillError | None, int | None]
-) -> tuple[Case, np.ndarray | None]:
-    case = audit_recording(*task, baseline)
-    return case, marks(Motion(case.digest)) if case.readable and case.digest else None
+def _audit_one(baseline: "Baseline | None", task: _Task) -> tuple[Case, np.ndarray | None]:
+    recording, video, log = task.recording, task.video, task.recording.log
+    if not isinstance(video, str) or log is None or recording.problem:
+        return audit_recording(recording, video, task.offset, baseline), None
+    try:
+        digest = log.digest()
+    except OSError as error:
+        problem = f"{log.name} cannot be opened: {error.strerror or error}. Check the file or its link."
+        return audit_recording(replace(recording, problem=problem), video, task.offset, baseline), None
+
+    def audited() -> tuple[dict[str, Any], Case, np.ndarray | None]:
+        case, motion, own_marks = audit_recording(recording, video, task.offset, baseline), Motion(video), None
+        if case.readable and recording.video:
+            index, own_marks = motion.index, marks(motion)
+            cameras = {name: own for name, own in task.cameras.items() if isinstance(own, str)}
+            sources = Sources(index.width, index.height, recording.video.bytes_per_frame(index), digest, cameras)
+            case = replace(case, sources=sources)
+        return case.recording.meta, replace(case, recording=Recording(recording.id, None, None)), own_marks
+
+    content = video, {name: str(own) for name, own in task.cameras.items()}, digest, log.identity()
+    key = recording.id, recording.meta, recording.remarks, content, task.offset, baseline and baseline.model_dump_json()
+    # What could not be read may be readable next time.
+    meta, case, own_marks = remembered("audits", key, audited, keep=lambda result: result[1].readable)
+    return replace(case, recording=replace(recording, meta=meta)), own_marks
+
+
+def _crashed(task: _Task) -> tuple[Case, None]:
+    name = task.recording.log.name if task.recording.log else task.recording.id
+    problem = f"Reading {name} ends its worker. The file may be damaged, or too large for this machine's memory."
+    return audit_recording(replace(task.recording, problem=problem), task.video, None, None), None
 
 
 def _judged_by_title(cases: list[Case]) -> list[Case]:

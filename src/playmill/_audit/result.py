@@ -63,6 +63,17 @@ class EpisodeAudit:
 
 
 @dataclass(frozen=True)
+class Sources:
+    """What planning a dataset needs to know of a recording's files, so that it opens none of them."""
+
+    width: int
+    height: int
+    bytes_per_frame: float
+    log: str  # its digest
+    cameras: dict[str, str]  # the digests of further views
+
+
+@dataclass(frozen=True)
 class Case:
     """An audited recording, with what later steps need in order to use it."""
 
@@ -75,6 +86,7 @@ class Case:
     sync: Sync | None = None
     suspect: bool = False  # the camera and an axis both move, unrelated, in what may be a game with a cursor
     copy_of: tuple[str, ...] = ()  # the recordings whose footage it repeats
+    sources: Sources | None = None  # if it is readable
 
 
 @dataclass(frozen=True, repr=False)

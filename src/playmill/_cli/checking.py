@@ -1,6 +1,5 @@
 """The commands that check recordings and datasets."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -30,7 +29,7 @@ def audit(
 
 
 def check(
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="A folder that curate wrote.")], as_json: AsJson = False
+    out: Annotated[str, typer.Argument(metavar="OUT", help="A folder that curate wrote.")], as_json: AsJson = False
 ) -> None:
     """Check that a dataset is complete, intact and free of leaks."""
     with progress_bars() as progress:

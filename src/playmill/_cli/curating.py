@@ -89,7 +89,7 @@ def preview(
 
 def curate(
     source: Source,
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="The folder for the dataset.")],
+    out: Annotated[str, typer.Argument(metavar="OUT", help="The folder or URL for the dataset.")],
     recipe: Annotated[
         str | None, typer.Option(metavar="FILE.yaml|NAME", help=f"A file, or {_BUILT_IN}. Options override it.")
     ] = None,

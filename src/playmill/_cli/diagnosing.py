@@ -49,8 +49,8 @@ def diagnose(
 
 
 def compare(
-    a: Annotated[Path, typer.Argument(metavar="SRC_A", help="A folder of recordings.")],
-    b: Annotated[Path, typer.Argument(metavar="SRC_B", help="Another one.")],
+    a: Annotated[str, typer.Argument(metavar="SRC_A", help="A folder of recordings.")],
+    b: Annotated[str, typer.Argument(metavar="SRC_B", help="Another one.")],
     strict: Annotated[bool, typer.Option("--strict", help="Exit with status 1 on any difference.")] = False,
     as_json: AsJson = False,
     report: Report = None,

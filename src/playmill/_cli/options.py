@@ -8,33 +8,39 @@ import typer
 import playmill
 from playmill._cli.terminal import progress_bars, say
 from playmill._errors import PlaymillError
-from playmill._run.places import refuse_inside
+from playmill._run.places import place, refuse_inside
 
 if TYPE_CHECKING:
     from playmill._report.page import Reported
 
-Source = Annotated[Path, typer.Argument(metavar="SRC", help="A folder of videos with their input logs, or one video.")]
+Source = Annotated[str, typer.Argument(metavar="SRC", help="A folder or URL of recordings, or one recording's file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained report.")]
 Baseline = Annotated[
     Path | None, typer.Option(metavar="FILE.json", help="Judge each press against curves that `diagnose` saved.")
 ]
-Workers = Annotated[int | None, typer.Option(metavar="N", help="Processes to use. Default: one for each core.")]
+Processes = Annotated[int | None, typer.Option(metavar="N", help="Processes to use. Default: one for each core.")]
+Workers = Annotated[
+    str | None,
+    typer.Option(
+        metavar="N|ray[:ADDRESS]", help="Processes here, or Ray: started here, or at an address. Default: all cores."
+    ),
+]
 
 
-def check_target(source: Path, target: Path | None, what: str, suffixes: tuple[str, ...]) -> None:
+def check_target(source: str, target: Path | None, what: str, suffixes: tuple[str, ...]) -> None:
     """Before the work, not after it."""
     if target is not None:
         if target.suffix.lower() not in suffixes or target.is_dir():
             raise PlaymillError(f"{what} {target} must be a file that ends in {' or '.join(suffixes)}.")
-        refuse_inside(source, target, what)
+        refuse_inside(place(source), target, what)
 
 
-def check_report(source: Path, report: Path | None) -> None:
+def check_report(source: str, report: Path | None) -> None:
     check_target(source, report, "The report", (".html", ".htm"))
 
 
-def make_report(result: "Reported", path: Path | None, workers: int | None) -> None:
+def make_report(result: "Reported", path: Path | None, workers: int | str | None) -> None:
     if path is not None:
         with progress_bars() as progress:
             playmill.write_report(result, path, workers=workers, progress=progress)

@@ -7,7 +7,7 @@ import typer
 
 import playmill
 from playmill._cli import terminal
-from playmill._cli.options import AsJson, Workers, make_report
+from playmill._cli.options import AsJson, Processes, make_report
 from playmill._cli.terminal import progress_bars, say, say_json
 from playmill._errors import PlaymillError
 
@@ -26,7 +26,7 @@ def record(
     speed: Annotated[float, typer.Option(metavar="X", help="Times the player's top speed: 0.25 to 1.75.")] = 1,
     friction: Annotated[float, typer.Option(metavar="X", help="Times the ground's friction: 0.25 to 1.")] = 1,
     as_json: AsJson = False,
-    workers: Workers = None,
+    workers: Processes = None,
 ) -> None:
     """Record bot play of a real game, with exact inputs and pose."""
     from playmill._curate.amounts import parse_size
@@ -45,7 +45,7 @@ def record(
 
 def demo(
     out: Annotated[Path, typer.Argument(metavar="[OUT]", help="The folder for everything.")] = Path("playmill-demo"),
-    workers: Workers = None,
+    workers: Processes = None,
 ) -> None:
     """Record Freedoom, damage some recordings, then audit and curate them."""
     from playmill._demo.corpus import make_corpus

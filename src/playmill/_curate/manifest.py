@@ -61,7 +61,7 @@ def _episode(plan: Plan, place: int, windows: slice) -> dict[str, Any]:
         "frames": result.frames,
         "fps": result.fps,
         "video_sha256": case.digest,
-        "log_sha256": recording.log.digest() if case.readable and recording.log else None,
+        "log_sha256": case.sources and case.sources.log,
         "provenance": recording.provenance,
         "meta": recording.meta,
         "controls": result.controls,

@@ -12,7 +12,7 @@ from playmill._curate.recipe_file import RecipeSource, load_recipe, title_of
 from playmill._curate.table import WindowTable, build_table
 from playmill._episode.recording import Recording
 from playmill._run.files import atomic
-from playmill._run.pool import Pool, Progress, no_progress
+from playmill._run.pool import Pool, Progress, Workers, no_progress
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,7 +26,7 @@ def measure(
     stride: int | str | None = None,
     features: Mapping[str, str | Callable[[Window], Any]] | None = None,
     baseline: str | Path | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
 ) -> "pa.Table":
     """The features of every sound window in `source`, after repair. Lengths are frames, or seconds as in "2s".
@@ -34,11 +34,11 @@ def measure(
     A `recipe` gives the windows and features that `curate` would choose among. The other arguments override it.
     """
     fields = {"window": window, "stride": stride, "features": features, "baseline": baseline}
-    return measure_table(Path(source), recipe, fields, workers, progress or no_progress).to_arrow()
+    return measure_table(source, recipe, fields, workers, progress or no_progress).to_arrow()
 
 
 def measure_table(
-    source: Path, recipe: RecipeSource | None, fields: Mapping[str, Any], workers: int | None, progress: Progress
+    source: str | Path, recipe: RecipeSource | None, fields: Mapping[str, Any], workers: Workers, progress: Progress
 ) -> WindowTable:
     settings, recordings = load_recipe(recipe, fields), open_source(source)
     check_fit(title_of(recipe), settings, recordings)

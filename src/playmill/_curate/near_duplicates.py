@@ -16,6 +16,7 @@ from playmill._curate.fingerprints import BASIS, RATE, SPAN, STEP, WAVES, Index,
 from playmill._curate.table import WindowTable
 from playmill._motion.record import Motion
 from playmill._run.cache import cache_folder
+from playmill._run.places import is_local
 from playmill._run.pool import Pool
 
 _REACH = 2 * RATE  # ticks on each side of a suggestion that are checked with it
@@ -55,11 +56,14 @@ def duplicate_shares(table: WindowTable, rank: np.ndarray, pool: Pool) -> np.nda
     owned = {case: own for case, own in owned.items() if own.start < own.stop}
     reels = [_Reel(table.cases[case].digest or "", table.starts[own], table.ends[own]) for case, own in owned.items()]
     if reels:
-        cache_folder().mkdir(parents=True, exist_ok=True)
+        on_disk = is_local(cache_folder())
+        if on_disk:
+            cache_folder().mkdir(parents=True, exist_ok=True)
         # Files let the workers share one copy, and keep the footage out of memory.
-        with TemporaryDirectory(prefix="repeats-", dir=cache_folder()) as folder:
+        with TemporaryDirectory(prefix="repeats-", dir=cache_folder() if on_disk else None) as folder:
             firsts, stills = _lay_out(reels, Path(folder), pool)
-            found = pool.map(partial(_shares, Path(folder)), zip(reels, firsts, stills, strict=True))
+            mapped = map if pool.on_ray and not on_disk else pool.map
+            found = mapped(partial(_shares, Path(folder)), zip(reels, firsts, stills, strict=True))
             for own, values in zip(owned.values(), found, strict=True):
                 shares[own] = values
     return shares

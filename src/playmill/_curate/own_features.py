@@ -62,8 +62,8 @@ def with_own_features(
     work = partial(_measure, _Job(functions, cutting, controls, state))
     spans = np.split(np.stack([table.starts, table.ends], 1), np.searchsorted(table.episode, range(1, len(results))))
     tasks = [(case, own) for case, own in zip(table.cases, spans, strict=True) if len(own)]
-    # A lambda or a closure cannot be sent to a worker.
-    mapped = map if any(function.given for function in functions.values()) else pool.map
+    # A lambda or a closure cannot be sent to a worker, and a cluster's nodes do not have the user's files.
+    mapped = map if pool.on_ray or any(function.given for function in functions.values()) else pool.map
     parts = [np.zeros((len(functions), 0), np.float32)]
     for part in mapped(work, tasks):
         parts.append(part)

@@ -1,5 +1,6 @@
 """`curate`: from recordings to shards."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,17 @@ from playmill._audit.corpus import open_source
 from playmill._curate.fit import check_fit
 from playmill._curate.manifest import describe
 from playmill._curate.measure import table_for
-from playmill._curate.output import is_finished, previous_manifest, write_dataset
+from playmill._curate.output import plan_files
 from playmill._curate.plan import TEST, Plan, make_plan
 from playmill._curate.recipe_file import RecipeSource, load_recipe, title_of
 from playmill._curate.result import Curation, GateError
+from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
-from playmill._motion.record import Motion
-from playmill._run.places import refuse_inside
-from playmill._run.pool import Pool, Progress, no_progress
+from playmill._motion.measure import crashed
+from playmill._run.places import place, refuse_inside
+from playmill._run.pool import Pool, Progress, Workers, no_progress
+from playmill._write.dataset import previous_manifest, write_dataset
+from playmill._write.parts import Undecodable
 
 
 def curate(
@@ -26,7 +30,7 @@ def curate(
     *,
     overwrite: bool = False,
     dry_run: bool = False,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
     **fields: Any,
 ) -> Curation:
@@ -36,23 +40,31 @@ def curate(
     `budget="25%"`, and then takes precedence. A wrong one raises `RecipeError` before any work, and a failed gate
     raises `GateError` before any writing. With `dry_run`, `out` is neither read nor written.
     """
-    source, out, progress = Path(source), Path(out), progress or no_progress
+    source, out, progress = place(source), place(out), progress or no_progress
     settings, recordings = load_recipe(recipe, fields), open_source(source)
     check_fit(title_of(recipe), settings, recordings)
     refuse_inside(source, out, "The output")
-    previous = None if dry_run else previous_manifest(out)
     with Pool(workers) as pool:
-        plan = make_plan(settings, table_for(settings, recordings, pool, progress), title_of(recipe), pool)
-        manifest = describe(plan)
-        _review(plan, manifest, source)
-        planned = Curation(out, manifest, False, plan, _only_planned=True)
-        if not all(gate.passed for gate in plan.gates):
-            raise GateError(planned)
-        if dry_run:
-            return planned
-        if previous is not None and is_finished(out, previous, plan, manifest, overwrite):
-            return Curation(out, previous, False, plan)
-        return Curation(out, write_dataset(out, plan, manifest, pool, progress), True, plan)
+        if not dry_run:
+            previous_manifest(out)
+        while True:
+            plan = make_plan(settings, table_for(settings, recordings, pool, progress), title_of(recipe), pool)
+            manifest = describe(plan)
+            _review(plan, manifest, source)
+            files, planned = plan_files(plan, manifest), Curation(out, manifest, False, plan, _only_planned=True)
+            if not all(gate.passed for gate in plan.gates):
+                raise GateError(planned)
+            if dry_run:
+                return planned
+            try:
+                return Curation(out, *write_dataset(out.absolute(), files, overwrite, pool, progress), plan)
+            except Undecodable as error:
+                recordings = [_spoiled(r) if r.id == error.episode else r for r in recordings]
+
+
+def _spoiled(recording: Recording) -> Recording:
+    assert recording.video is not None
+    return replace(recording, problem=str(crashed(recording.video)))
 
 
 def _review(plan: Plan, manifest: dict[str, Any], source: Path) -> None:
@@ -67,8 +79,9 @@ def _review(plan: Plan, manifest: dict[str, Any], source: Path) -> None:
         )
     if not manifest["splits"]["train"]["samples"]:
         plan.warnings.append("The training split is empty.")
-    indexes = (Motion(table.cases[place].digest or "").index for place in np.unique(table.episode[kept]))
-    sizes, rates = zip(*{(f"{i.width}x{i.height}", f"{float(i.fps):.3g}") for i in indexes}, strict=True)
+    cases = [table.cases[number] for number in np.unique(table.episode[kept])]
+    sizes = {f"{case.sources.width}x{case.sources.height}" for case in cases if case.sources}
+    rates = {f"{case.result.fps:.3g}" for case in cases}
     for field, values, what in (("size", sizes, "sizes"), ("fps", rates, "frame rates")):
-        if getattr(plan.recipe, field) is None and len(set(values)) > 1:
-            plan.warnings.append(f"The clips have different {what} ({', '.join(sorted(set(values)))}). Set `{field}`.")
+        if getattr(plan.recipe, field) is None and len(values) > 1:
+            plan.warnings.append(f"The clips have different {what} ({', '.join(sorted(values))}). Set `{field}`.")

@@ -17,7 +17,7 @@ from playmill._curate.plan import TEST, TRAIN, Plan, make_plan
 from playmill._curate.recipe import Recipe
 from playmill._curate.recipe_file import BUILT_IN, RecipeSource, is_built_in, load_recipe, title_of
 from playmill._errors import PlaymillError, RecipeError
-from playmill._run.pool import Pool, Progress, no_progress
+from playmill._run.pool import Pool, Progress, Workers, no_progress
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -97,7 +97,7 @@ class Preview:
 def preview(
     source: str | Path,
     *recipes: RecipeSource,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
     **fields: Any,
 ) -> Preview:
@@ -114,7 +114,7 @@ def preview(
     shared.setdefault("budget", next((recipe.budget for recipe in loaded.values() if recipe.budget), None))
     functions = _agreed({name: recipe.features for name, recipe in loaded.items()})
     loaded = {name: recipe.model_copy(update=shared) for name, recipe in loaded.items()}
-    recordings = open_source(Path(source))
+    recordings = open_source(source)
     for name, recipe in loaded.items():
         check_fit(title_of(given[name]), recipe, recordings)
     measuring: Recipe = next(iter(loaded.values())).model_copy(update={"features": functions})

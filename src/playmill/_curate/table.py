@@ -1,6 +1,6 @@
 """Every sound window of a source with its features: the one table that `measure` shows and `curate` selects from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,14 +12,14 @@ from playmill._audit.play import as_played, load_timeline
 from playmill._audit.result import Case
 from playmill._curate.features import FEATURES, window_features
 from playmill._curate.windows import Cutting, Span, Windows, applied_repair, cut_windows
+from playmill._episode.recording import LABELS
 from playmill._motion.record import Motion
 from playmill._path.sources import pose_path
+from playmill._run.memo import remembered
 from playmill._run.pool import Pool, Progress
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-LABELS = ("title", "contributor", "licence", "consent", "provenance")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class WindowTable:
 
 def build_table(cases: list[Case], cutting: Cutting, pool: Pool, progress: Progress) -> WindowTable:
     parts = []
-    for part in pool.map(partial(_measure_windows, cutting), cases):
+    for part in pool.map(partial(_remembered_windows, cutting), cases):
         parts.append(part)
         progress("Measuring windows", len(parts), len(cases))
     return join_table(cases, parts)
@@ -87,6 +87,11 @@ def join_table(cases: list[Case], parts: list[tuple[Windows, dict[str, np.ndarra
         lanes=joined([windows.lanes for windows, _ in parts], np.int32),
         features={name: column(name) for name in names},
     )
+
+
+def _remembered_windows(cutting: Cutting, case: Case) -> tuple[Windows, dict[str, np.ndarray]]:
+    key = cutting, case.recording.meta, replace(case, recording=None)  # type: ignore[arg-type]
+    return remembered("windows", key, partial(_measure_windows, cutting, case))
 
 
 def _measure_windows(cutting: Cutting, case: Case) -> tuple[Windows, dict[str, np.ndarray]]:

@@ -9,7 +9,7 @@ import numpy as np
 from playmill._audit.result import Case
 from playmill._audit.series import mask_of, runs
 from playmill._curate.amounts import Amount
-from playmill._episode.timeline import Alignment, Repair, Timeline
+from playmill._episode.timeline import Alignment, Repair, Timeline, shown_at
 
 Span = tuple[int, int, str]  # first frame, end, and what becomes of the frames
 
@@ -73,21 +73,9 @@ def _tile(timeline: Timeline, first: int, last: int, length: int, stride: int, f
         ends = starts + length
     else:
         times = timeline.times
-        starts = np.unique(_shown_at(times, np.arange(times[first], times[last], stride / fps)))
+        starts = np.unique(shown_at(times, np.arange(times[first], times[last], stride / fps)))
         finishes = times[starts] + length / fps
-        ends = np.maximum(_shown_at(times, finishes), _shown_at(times, finishes - 1 / fps) + 1)
+        ends = np.maximum(shown_at(times, finishes), shown_at(times, finishes - 1 / fps) + 1)
         fits = (ends <= last) & (finishes <= times[last] + 0.5 / timeline.fps)
         starts, ends = starts[fits], ends[fits]
     return np.stack([starts, ends, np.arange(len(starts)) % -(-length // stride)])
-
-
-def source_frames(timeline: Timeline, start: int, end: int, length: int, fps: float | None) -> np.ndarray:
-    """The source frame behind each of a window's frames, then `end`, up to which its last action runs."""
-    if fps is None:
-        return np.arange(start, end + 1)
-    return np.append(_shown_at(timeline.times, timeline.times[start] + np.arange(length) / fps), end)
-
-
-def _shown_at(times: np.ndarray, when: np.ndarray) -> np.ndarray:
-    """The frame on screen at each moment, allowing for timestamps rounded to the millisecond."""
-    return np.searchsorted(times, when + 0.0011, "right") - 1

@@ -13,6 +13,7 @@ import numpy as np
 from playmill._dataset.format import RECIPE, SPLITS, read_manifest, read_sample
 from playmill._errors import PlaymillError
 from playmill._run.files import sha256
+from playmill._run.places import place
 from playmill._run.pool import Progress, no_progress
 
 _Spans = dict[tuple[str, str], list[tuple[int, int]]]  # source frames, by episode and split
@@ -20,7 +21,7 @@ _Spans = dict[tuple[str, str], list[tuple[int, int]]]  # source frames, by episo
 
 def check(dataset: str | Path, *, progress: Progress | None = None) -> list[str]:
     """What is wrong with a dataset that `curate` wrote. An empty list means that it is sound."""
-    out = Path(dataset)
+    out = place(dataset)
     if not out.is_dir():
         raise PlaymillError(f"{out} is not a folder. Name one that `curate` wrote.")
     try:
@@ -37,6 +38,9 @@ def _problems(out: Path, manifest: dict[str, Any], progress: Progress) -> Iterat
     yield from (f"{path} is not in the manifest." for path in sorted(present - {shard["path"] for shard in shards}))
     if not (out / RECIPE).is_file() or sha256(out / RECIPE) != manifest["recipe_sha256"]:
         yield f"{RECIPE} is missing or was changed."
+    for entry in manifest.get("indexes", ()):
+        if not (out / entry["path"]).is_file() or sha256(out / entry["path"]) != entry["sha256"]:
+            yield f"{entry['path']} is missing or was changed."
     spans: _Spans = defaultdict(list)
     keys: set[str] = set()
     intact = True

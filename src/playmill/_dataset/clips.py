@@ -14,12 +14,13 @@ from av.video.reformatter import VideoReformatter
 
 from playmill._dataset.format import SPLITS, read_manifest, read_sample
 from playmill._errors import PlaymillError
+from playmill._run.places import place
 from playmill._run.pool import Pool
 
 
 def load(dataset: str | Path, split: str = "train", *, controls: Sequence[str] | None = None) -> "Clips":
     """One split of a dataset that `curate` wrote, with all of its controls or just the named ones."""
-    out = Path(dataset).absolute()
+    out = place(dataset).absolute()
     manifest = read_manifest(out)
     if split not in SPLITS:
         raise PlaymillError(f"The split must be train or test, not {split!r}.")
@@ -103,7 +104,7 @@ def _frames(mp4: bytes, count: int) -> np.ndarray:
 
 
 def _batch(controls: list[str], state: list[str], places: list[tuple[Path, int]]) -> dict[str, Any]:
-    samples = [_decode(controls, state, *place) for place in places]
+    samples = [_decode(controls, state, *own) for own in places]
     if len(shapes := {sample["frames"].shape for sample in samples}) > 1:
         raise PlaymillError(f"Clips of shapes {sorted(shapes)} cannot be stacked. Curate with one `size` and `fps`.")
     return _stacked(samples)

@@ -1,20 +1,16 @@
 """A dataset on disk: WebDataset shards, a recipe, and a manifest that is written last."""
 
-import io
 import json
 import re
 import tarfile
-from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from playmill._errors import PlaymillError
-from playmill._run.files import atomic, sha256
 
 FORMAT, VERSION = "playmill-shards", 1
 MANIFEST, RECIPE = "manifest.json", "recipe.yaml"
-UNFINISHED = ".unfinished"  # present from the first byte written until the manifest is
+UNFINISHED = ".unfinished"  # a folder for work in progress
 SPLITS = ("train", "test")
 TIMING = "row i is the action between frame i and frame i+1; state i is the state at frame i"
 
@@ -22,30 +18,6 @@ TIMING = "row i is the action between frame i and frame i+1; state i is the stat
 class Sample(NamedTuple):
     key: str
     members: dict[str, bytes]  # by extension
-
-
-def write_shards(out: Path, split: str, samples: Iterator[Sample], limit: float) -> Iterator[dict[str, Any]]:
-    """Fill shards of about `limit` bytes, and yield each one's entry for the manifest."""
-    for number, first in enumerate(samples):
-        path, offsets = f"{split}/{split}-{number:06d}.tar", []
-        with atomic(out / path) as partial, tarfile.open(partial, "w", format=tarfile.USTAR_FORMAT) as archive:
-            for key, members in chain([first], samples):
-                offsets.append(archive.offset)
-                for extension, content in members.items():
-                    member = tarfile.TarInfo(f"{key}.{extension}")  # its time and owner stay 0, for equal bytes
-                    member.size = len(content)
-                    archive.addfile(member, io.BytesIO(content))
-                if archive.offset >= limit:
-                    break
-        size, digest = (out / path).stat().st_size, sha256(out / path)
-        yield {
-            "path": path,
-            "split": split,
-            "samples": len(offsets),
-            "bytes": size,
-            "sha256": digest,
-            "offsets": offsets,
-        }
 
 
 def read_sample(shard: Path, offset: int, extensions: tuple[str, ...] | None = None) -> Sample:
@@ -66,20 +38,33 @@ def read_sample(shard: Path, offset: int, extensions: tuple[str, ...] | None = N
     return sample
 
 
+def is_inside(path: str) -> bool:
+    """Whether a path that a manifest names stays in the dataset's folder, on any system."""
+    return all(re.fullmatch(r"[^\\:\0]*[^\\:\0. ]", part) for part in path.split("/"))
+
+
+def listed_files(manifest: dict[str, Any]) -> list[str]:
+    """Of the data, of the format's own indexes, and of the documents for people."""
+    entries = *manifest["shards"], *manifest.get("indexes", ()), *manifest.get("documents", ())
+    return [RECIPE, *(entry["path"] for entry in entries)]
+
+
 def read_manifest(out: Path) -> dict[str, Any]:
-    if (out / UNFINISHED).exists():
-        raise PlaymillError(f"{out} is unfinished. Run the same `playmill curate` again.")
     path = out / MANIFEST
+    if not path.exists() and (out / UNFINISHED).exists():
+        raise PlaymillError(f"{out} is unfinished. Run the same `playmill curate` again.")
     try:
         manifest = json.loads(path.read_bytes())
         if manifest["format"] != FORMAT:
             raise ValueError("another format")
         if manifest["version"] > VERSION:
             raise PlaymillError(f"{path} has version {manifest['version']}, from a newer playmill. Upgrade to read it.")
-        if not all(re.fullmatch(r"(train|test)/[\w-]+\.tar", shard["path"]) for shard in manifest["shards"]):
-            raise ValueError("a shard outside the dataset")
+        if not all(map(is_inside, listed_files(manifest))):
+            raise ValueError("a file outside the dataset")
     except OSError as error:
-        raise PlaymillError(f"{path} cannot be opened: {error.strerror}. Name a folder that `curate` wrote.") from None
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise PlaymillError(
+            f"{path} cannot be opened: {error.strerror or 'No such file'}. Name a folder that `curate` wrote."
+        ) from None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise PlaymillError(f"{path} is damaged or not playmill's ({error}). Curate again.") from None
     return manifest

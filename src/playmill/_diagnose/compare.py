@@ -17,7 +17,7 @@ from playmill._diagnose.routes import Route, quick_route
 from playmill._episode.controls import is_additive
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
-from playmill._run.pool import Pool, Progress, no_progress
+from playmill._run.pool import Pool, Progress, Workers, no_progress
 
 _MAPPED = 300  # recordings of each side whose paths are drawn
 _BY_RATE = ("movement_speed", "pixel_shift", "release_ratio", "input_entropy", "idle_share", "kinds_of_play")
@@ -28,7 +28,7 @@ _BY_POSE = ("blocked_share", "slide_share", "impacts", "path_straightness", "new
 class Comparison:
     """How corpus B differs from corpus A."""
 
-    _sources: tuple[Path, Path]
+    _sources: tuple[str | Path, str | Path]
     _profiles: tuple[Profile, Profile]
     _routes: tuple[list[Route], list[Route]]
     _ways: dict[str, Way]
@@ -64,11 +64,9 @@ class Comparison:
         return f"Comparison({len(self.differences)} differences in {len(self._measures)} measures)"
 
 
-def compare(
-    a: str | Path, b: str | Path, *, workers: int | None = None, progress: Progress | None = None
-) -> Comparison:
+def compare(a: str | Path, b: str | Path, *, workers: Workers = None, progress: Progress | None = None) -> Comparison:
     """Compare two corpora's response curves, inputs, motion and coverage."""
-    sources, progress = (Path(a), Path(b)), progress or no_progress
+    sources, progress = (a, b), progress or no_progress
     listed, profiles, routes = [open_source(source) for source in sources], [], []
     with Pool(workers) as pool:
         audited = [audit_recordings(recordings, pool, progress) for recordings in listed]

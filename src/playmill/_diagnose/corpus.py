@@ -12,8 +12,8 @@ from playmill._diagnose.result import Diagnosis
 from playmill._diagnose.routes import route
 from playmill._errors import PlaymillError
 from playmill._path.path import Source
-from playmill._run.places import refuse_inside
-from playmill._run.pool import Pool, Progress, no_progress
+from playmill._run.places import place, refuse_inside
+from playmill._run.pool import Pool, Progress, Workers, no_progress
 
 
 def diagnose(
@@ -21,7 +21,7 @@ def diagnose(
     *,
     paths_from: Literal["pose", "inputs", "video"] | None = None,
     save_paths: str | Path | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
 ) -> Diagnosis:
     """Fit the response to each control, sum up the play, and find and score each recording's camera path.
@@ -29,7 +29,7 @@ def diagnose(
     A path comes from the first of pose, inputs and video that the recording allows, or only from `paths_from`.
     `save_paths` is a folder that gets each one as `<id>.txt`, in TUM's format.
     """
-    source, progress = Path(source), progress or no_progress
+    source, progress = place(source), progress or no_progress
     folder = None if save_paths is None else Path(save_paths)
     if paths_from not in (None, *get_args(Source)):
         raise PlaymillError(f"Paths can come from {', '.join(get_args(Source))}, not from {paths_from!r}.")

@@ -17,7 +17,7 @@ from playmill._diagnose.limits import make_baseline
 from playmill._diagnose.profile import Profile
 from playmill._diagnose.routes import Route
 from playmill._run.files import write_text
-from playmill._run.pool import Pool, Progress, no_progress
+from playmill._run.pool import Pool, Progress, Workers, no_progress
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,7 +32,7 @@ class Diagnosis:
     def audit(self) -> Audit:
         return Audit(self._profile.cases)
 
-    def save_baseline(self, path: str | Path, *, workers: int | None = None, progress: Progress | None = None) -> None:
+    def save_baseline(self, path: str | Path, *, workers: Workers = None, progress: Progress | None = None) -> None:
         """Write the response curves as JSON, for `audit` and `curate` to judge other recordings against."""
         with Pool(workers) as pool:
             baseline = make_baseline(self._profile, pool, progress or no_progress)

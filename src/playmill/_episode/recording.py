@@ -1,7 +1,7 @@
 """A recording as it lies in a source: its files and what is declared about it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,8 @@ from playmill._episode.log import Log
 from playmill._run.cache import content_digest
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
+
+LABELS = ("title", "contributor", "licence", "consent", "provenance")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,12 @@ class LogFile(ABC):
         return self.path.name
 
     def digest(self) -> str:
+        """Of all that `read` reads."""
         return content_digest(self.path)
+
+    def identity(self) -> object:
+        """With the digest, this decides what `read` gives."""
+        return type(self).__name__, self.name, [repr(getattr(self, own.name)) for own in fields(self)[1:]]
 
 
 @dataclass(frozen=True)

@@ -69,3 +69,15 @@ class Timeline:
     def at(self, positions: np.ndarray) -> Inputs:
         """The log's content between consecutive positions, with no repair."""
         return self.log.sample(positions * self.unit, self._tolerance)
+
+
+def source_frames(timeline: Timeline, start: int, end: int, length: int, fps: float | None) -> np.ndarray:
+    """The source frame behind each of a window's frames, then `end`, up to which its last action runs."""
+    if fps is None:
+        return np.arange(start, end + 1)
+    return np.append(shown_at(timeline.times, timeline.times[start] + np.arange(length) / fps), end)
+
+
+def shown_at(times: np.ndarray, when: np.ndarray) -> np.ndarray:
+    """The frame on screen at each moment, allowing for timestamps rounded to the millisecond."""
+    return np.searchsorted(times, when + 0.0011, "right") - 1

@@ -12,6 +12,7 @@ from playmill._motion.flow import measure_flow
 from playmill._motion.grid import HEIGHT, WIDTH, shrink
 from playmill._motion.mask import scene_mask
 from playmill._motion.record import COLUMNS, ROW, ROWS, STEP, Piece
+from playmill._run.watch import beat
 from playmill._video.index import VideoIndex
 from playmill._video.read import luma
 from playmill._video.source import Video
@@ -54,6 +55,7 @@ def _blocks(video: Video, index: VideoIndex, start: int, end: int) -> Iterator[t
     for first, last in pairwise(edges):
         small, decoded = np.zeros((last - first + 1, HEIGHT, WIDTH), np.uint8), np.zeros(last - first + 1, bool)
         while frame is not None and number <= last:
+            beat()
             shrink(luma(frame), small[number - first])
             decoded[number - first] = not frame.is_corrupt
             if number == last:

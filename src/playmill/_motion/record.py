@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -32,7 +33,7 @@ class Piece:
 class Motion:
     """A video's record, read from the cache part by part.
 
-    `motion[name]` has a value per frame; the table in docs/motion.md defines each name.
+    `motion[name]` has a value per frame; the table in docs/architecture.md defines each name.
     """
 
     def __init__(self, digest: str) -> None:
@@ -40,7 +41,9 @@ class Motion:
         self.path = entry(f"motion-{VERSION}", digest, ".npz")
 
     def is_stored(self) -> bool:
-        return zipfile.is_zipfile(self.path)
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            return zipfile.is_zipfile(file)
+        return False
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._rows[name]
@@ -56,7 +59,7 @@ class Motion:
 
     @cached_property
     def index(self) -> VideoIndex:
-        with np.load(self.path) as file:
+        with self.path.open("rb") as stored, np.load(stored) as file:
             *ratios, width, height, by_pts, promised = file["facts"].tolist()
             tick, fps = Fraction(*ratios[:2]), Fraction(*ratios[2:])
             return VideoIndex(file["pts"], file["keyframes"], tick, width, height, fps, bool(by_pts), promised)
@@ -75,14 +78,14 @@ class Motion:
 
     def flow_blocks(self) -> Iterator[np.ndarray]:
         """The same in order, without holding all of it."""
-        with zipfile.ZipFile(self.path) as archive, archive.open("flow.npy") as file:
+        with self.path.open("rb") as stored, zipfile.ZipFile(stored) as archive, archive.open("flow.npy") as file:
             np.lib.format.read_magic(file)
             np.lib.format.read_array_header_1_0(file)
             while block := file.read(4096 * 2 * ROWS * COLUMNS * 2):
                 yield np.frombuffer(block, "<f2").reshape(-1, 2, ROWS, COLUMNS)
 
     def _load(self, name: str) -> np.ndarray:
-        with np.load(self.path) as file:
+        with self.path.open("rb") as stored, np.load(stored) as file:
             return file[name]
 
     def store(self, index: VideoIndex, pieces: Iterable[Piece]) -> None:

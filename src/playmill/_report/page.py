@@ -10,7 +10,7 @@ import jinja2
 from playmill._audit.result import Audit, EpisodeAudit
 from playmill._report import timeline, words
 from playmill._run.files import write_text
-from playmill._run.pool import Pool, Progress, no_progress
+from playmill._run.pool import Pool, Progress, Workers, no_progress
 
 if TYPE_CHECKING:
     from playmill import Comparison, Curation, Diagnosis, Preview
@@ -24,7 +24,7 @@ def write_report(
     result: "Audit | Comparison | Curation | Diagnosis | Preview",
     path: str | Path,
     *,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
 ) -> None:
     """Write a self-contained HTML report on what `audit`, `diagnose`, `compare`, `preview` or `curate` returned."""

@@ -2,16 +2,24 @@
 
 import hashlib
 import os
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from playmill._run.files import sha256, write_text
-from playmill._run.places import stamp
+from playmill._run.places import place, stamp
 
 
 def cache_folder() -> Path:
     if named := os.environ.get("PLAYMILL_CACHE"):
-        return Path(named).expanduser().absolute()
+        return _remote(named, os.getpid()) if "://" in named else Path(named).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "playmill"
+
+
+@lru_cache(1)
+def _remote(url: str, _process: int) -> Path:
+    """A connection does not survive a fork."""
+    return place(url)
 
 
 def entry(kind: str, key: str, suffix: str = "") -> Path:
@@ -21,8 +29,9 @@ def entry(kind: str, key: str, suffix: str = "") -> Path:
 def content_digest(path: Path) -> str:
     """The file's SHA-256, remembered for as long as the file is untouched."""
     note = entry("digests", hashlib.sha256(stamp(path).encode()).hexdigest())
-    if note.exists() and len(digest := note.read_text("ascii", "ignore")) == 64:
-        return digest
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if len(digest := note.read_bytes().decode("ascii", "ignore")) == 64 and digest.isalnum():
+            return digest
     digest = sha256(path)
     write_text(note, digest)
     return digest

@@ -4,14 +4,20 @@ A URL becomes a `UPath`, which is typed as a `Path` here. Code that may meet one
 hands its name to another library.
 """
 
+import errno
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any, cast
 
 from playmill._errors import PlaymillError, needs_extra
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+_BLOCK = 2 << 20
+_CHECK = "Check the URL, the credentials and the connection."
 
 
 def place(name: str | Path) -> Path:
@@ -20,16 +26,32 @@ def place(name: str | Path) -> Path:
         return name
     if not _URL.match(name):
         return Path(name)
-    with needs_extra("s3", name):
+    if name.lower().startswith("file://"):
+        return Path(name[7:])
+    # s3fs would fetch 50 MB after each seek.
+    options: dict[str, Any] = {"default_block_size": _BLOCK} if name.startswith("s3") else {}
+    with needs_extra("s3", name), storage_errors():
         from upath import UPath
 
         try:
             # A kept listing would hide what other processes write.
-            path = UPath(name.rstrip("/"), use_listings_cache=False)
-            _ = path.fs
-        except ValueError as error:
-            raise PlaymillError(f"{name} cannot be opened ({error}). Name a folder, or a URL such as s3://") from None
+            path = UPath(name.rstrip("/"), use_listings_cache=False, **options)
+            with suppress(FileNotFoundError):
+                path.fs.info(path.path)
+        except (ValueError, OSError) as error:
+            raise PlaymillError(f"{name} cannot be opened ({error}). {_CHECK}") from None
     return cast(Path, path)
+
+
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    """s3fs lets the errors of the libraries below it through, and they have no base in common."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.partition(".")[0] not in ("botocore", "aiobotocore", "aiohttp", "fsspec"):
+            raise
+        raise PlaymillError(f"The storage cannot be used ({error}). {_CHECK} Finished work is kept.") from None
 
 
 def is_local(path: object) -> bool:
@@ -65,6 +87,8 @@ def stamp(path: Path) -> str:
     """Text that changes whenever the file does."""
     if is_local(path):
         stat = path.stat()
+        if not S_ISREG(stat.st_mode):  # reading a pipe would never end
+            raise OSError(errno.EINVAL, "Not a regular file", str(path))
         return repr((str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino))
     store, name = store_of(path)
     info = store.info(name)

@@ -1,25 +1,27 @@
-"""Map work over local processes."""
+"""Map work over this machine's cores or a Ray cluster."""
 
 import os
-import signal
 import sys
-import threading
-import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, NoReturn, Self, TypeVar
 
 from playmill._errors import PlaymillError
+from playmill._run.places import storage_errors
+from playmill._run.watch import stall_seconds
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ProcessPoolExecutor
+    from playmill._run.cluster import Cluster
+    from playmill._run.local import Processes
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 Progress = Callable[[str, int, int], None]
 """Told the stage's name, the work done and the total."""
+
+Workers = int | str | None
+"""A number of processes, by default one a core; "ray", to start Ray here; or "ray:ADDRESS", to join a cluster."""
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
@@ -32,85 +34,60 @@ def cores() -> int:
 
 
 class Pool:
-    """One worker process per core, each on one thread. With one worker, the work runs in this process."""
+    """Workers that each run on one thread. With only one, work that cannot crash runs in this process."""
 
-    def __init__(self, workers: int | None = None, ahead: int = 4) -> None:
+    def __init__(self, workers: Workers = None, ahead: int = 4) -> None:
         """`ahead` is how many results each worker may have waiting."""
-        if workers is not None and workers < 1:
-            raise PlaymillError(f"workers must be 1 or more, not {workers}.")
-        self.workers, self._ahead = workers or cores(), ahead
-        self._executor: ProcessPoolExecutor | None = None
-        self._stack = ExitStack()
+        self._named = str(cores() if workers is None else workers).strip()
+        self.on_ray = self._named.lower().partition(":")[0] == "ray"
+        if not self.on_ray and not (self._named.isdecimal() and int(self._named) >= 1):
+            raise PlaymillError(f'workers must be 1 or more, "ray" or "ray:ADDRESS", not {workers!r}.')
+        stall_seconds()
+        self._ahead, self._stack = ahead, ExitStack()
+        self._backend: Cluster | Processes | None = None
+
+    @property
+    def workers(self) -> int:
+        return self._backend.workers if self._backend else 1
 
     def __enter__(self) -> Self:
         from threadpoolctl import threadpool_limits
 
+        if self.on_ray:
+            from playmill._run.cluster import Cluster
+
+            address = self._named[4:]
+            self._backend = Cluster(f"ray:{address}" if address.startswith("//") else address or None, cores())
+        else:
+            from playmill._run.local import Processes
+
+            self._backend = Processes(int(self._named))
+        self._stack.enter_context(storage_errors())
+        self._stack.callback(self._backend.close)
         self._stack.enter_context(threadpool_limits(1))
         # Freeing one large block makes glibc keep smaller ones, instead of returning them to the system after each
         # batch of frames. Faulting them in again would double the cost of measuring.
         bytes(30 << 20)
-        if self.workers > 1:
-            import multiprocessing
-            from concurrent.futures import ProcessPoolExecutor
-
-            # Forked workers have their imports already, and the caller's script needs no __main__ guard.
-            context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-            self._executor = ProcessPoolExecutor(self.workers, context, _start_worker, (os.getpid(),))
-            self._stack.callback(self._executor.shutdown, cancel_futures=True)
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def __exit__(self, *error: object) -> None:
+        self._stack.__exit__(*error)  # type: ignore[arg-type]
 
-    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        """Yield `work(item)` for each item, in order, taking only a few items ahead. Both must pickle."""
-        if self._executor is None:
-            yield from map(work, items)
-            return
-        from concurrent.futures import BrokenExecutor
+    def map(self, work: Callable[[T], R], items: Iterable[T], lost: Callable[[T], R] | None = None) -> Iterator[R]:
+        """Yield `work(item)` for each item, in order, taking only a few items ahead. Both must pickle.
 
-        running: deque[Future[R]] = deque()
-        try:
-            for item in items:
-                running.append(self._executor.submit(_unless_interrupted, work, item))
-                if len(running) >= self._ahead * self.workers:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
-        except BrokenExecutor:
-            raise PlaymillError(
-                "A worker process died, most likely for lack of memory. Run again with fewer workers."
-            ) from None
+        An item whose worker dies is tried again. If it keeps dying, `lost(item)` stands in for its result.
+        """
+        if self._backend is None or (self._named == "1" and (lost is None or _may_not_fork())):
+            return map(work, items)
+        return self._backend.map(work, items, self._ahead * self.workers, lost or _died)
 
 
-_interrupted = False
+def _may_not_fork() -> bool:
+    import multiprocessing
+
+    return multiprocessing.current_process().daemon or not sys.platform.startswith("linux")
 
 
-def _unless_interrupted(work: Callable[[T], R], item: T) -> R:
-    """After Ctrl-C, a worker would go on to the items that are already queued."""
-    global _interrupted
-    if _interrupted:
-        raise KeyboardInterrupt
-    try:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        return work(item)
-    except KeyboardInterrupt:
-        _interrupted = True
-        raise
-    finally:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _start_worker(parent: int) -> None:
-    from threadpoolctl import threadpool_limits
-
-    threadpool_limits(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # an idle worker would die with a traceback
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-
-
-def _end_with(parent: int) -> None:
-    """A worker whose coordinator was killed would otherwise wait for work for ever."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os.kill(os.getpid(), signal.SIGTERM)
+def _died(_: object) -> NoReturn:
+    raise PlaymillError("A worker keeps dying, most likely for lack of memory. Run again with fewer workers.")

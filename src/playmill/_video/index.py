@@ -13,6 +13,7 @@ import numpy as np
 
 from playmill._errors import PlaymillError
 from playmill._run.places import is_local
+from playmill._run.watch import beat
 
 MAX_PIXELS = 8192 * 4320
 MAX_SECONDS = 24 * 3600
@@ -108,6 +109,7 @@ def _scan(container: av.container.InputContainer, stream: av.VideoStream) -> tup
     first_key, cut_short, ours, packets = None, False, stream.index, 0
     try:
         for packet in container.demux():
+            beat()
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is None or not packet.size:
                 continue

@@ -6,6 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from playmill._run.watch import beat
 from playmill._video.index import VideoIndex, open_video
 
 # The loop filter costs a quarter of the decoding. Without it, errors of a few grey levels build up between keyframes,
@@ -79,6 +80,7 @@ def _packets_from(
             if before:
                 container.seek(int(index.pts[before]), stream=stream)
         for packet in container.demux(stream):
+            beat()
             started = started or packet.pts == index.pts[first]
             if started and packet.size and not packet.is_corrupt:
                 yield packet

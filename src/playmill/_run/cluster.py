@@ -1,0 +1,125 @@
+"""Workers on a Ray cluster."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar
+
+from playmill._errors import PlaymillError, needs_extra
+from playmill._run import watch
+from playmill._run.cache import cache_folder
+from playmill._run.files import remove, write_text
+from playmill._run.memo import code_digest
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# A task's worker can die for no fault of its own, as when a node is taken away.
+_TRIES = 3
+
+
+class Cluster:
+    """Joins the cluster at `address`. With none, it uses the program's own connection or starts Ray here."""
+
+    def __init__(self, address: str | None, cores: int) -> None:
+        if address is None:
+            # Ray reads these on import. The first keeps its servers on loopback.
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+            os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        with needs_extra("ray", "Running on Ray"):
+            import ray
+
+        self._ray, self._ours = ray, not ray.is_initialized()
+        if self._ours:
+            _connect(ray, address, cores)
+        self._call: Any = ray.remote(_call).options(num_cpus=1, max_retries=_TRIES - 1)
+        self._token = os.urandom(16).hex()
+        self._settings = {"PLAYMILL_CACHE": str(cache_folder()), "PLAYMILL_STALL_SECONDS": str(watch.stall_seconds())}
+        self._started = False
+
+    @property
+    def workers(self) -> int:
+        return max(int(self._ray.cluster_resources().get("CPU", 0)), 1)
+
+    def close(self) -> None:
+        if self._started:
+            with suppress(OSError):
+                remove(cache_folder() / "runs" / self._token)
+        if self._ours:
+            self._ray.shutdown()
+
+    def map(self, work: Callable[[T], R], items: Iterable[T], ahead: int, lost: Callable[[T], R]) -> Iterator[R]:
+        if not self._started:
+            write_text(cache_folder() / "runs" / self._token, "")
+            self._started = True
+        errors = self._ray.exceptions
+        running: deque[tuple[T, Any]] = deque()
+
+        def next_result() -> R:
+            item, reference = running.popleft()
+            try:
+                done, value = self._ray.get(reference)
+            except (errors.WorkerCrashedError, errors.OutOfMemoryError):
+                return lost(item)
+            except errors.RayError as error:
+                raise PlaymillError(
+                    f"Ray could not run a task: {str(error).strip().splitlines()[-1]} Check that each node is up and "
+                    "has playmill installed, and run the same command again: finished work is kept."
+                ) from error
+            if not done:
+                raise value
+            return value
+
+        try:
+            for item in items:
+                running.append((item, self._call.remote(self._settings, self._token, code_digest(), work, item)))
+                if len(running) >= ahead:
+                    yield next_result()
+            while running:
+                yield next_result()
+        finally:
+            if self._ray.is_initialized():
+                for _, reference in running:
+                    self._ray.cancel(reference)
+
+
+def _connect(ray: Any, address: str | None, cores: int) -> None:
+    local = {"num_cpus": cores, "num_gpus": 0, "include_dashboard": False} if address is None else {}
+    try:
+        ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **local)
+    except (ConnectionError, ValueError, RuntimeError, ImportError) as error:
+        raise PlaymillError(
+            f"Ray cannot be {f'reached at {address}' if address else 'started'}: {str(error).rstrip('.')}. "
+            "`ray status` shows whether a cluster is up."
+        ) from None
+
+
+def _call(settings: dict[str, str], token: str, code: str, work: Callable[[T], R], item: T) -> tuple[bool, Any]:
+    """Whether the work was done, and its result or error. Ray would wrap a raised error in its own traceback."""
+    os.environ.update(settings)
+    try:
+        _prepare(token, code)
+        return True, work(item)
+    except (PlaymillError, OSError) as error:
+        return False, error
+
+
+@cache
+def _prepare(token: str, code: str) -> None:
+    import socket
+
+    from threadpoolctl import threadpool_limits
+
+    if code != code_digest():
+        raise PlaymillError(f"{socket.gethostname()} has another version of playmill. Install this one on every node.")
+    if not (cache_folder() / "runs" / token).exists():
+        raise PlaymillError(
+            f"{socket.gethostname()} does not see the cache {cache_folder()}. "
+            "Set PLAYMILL_CACHE to a folder or a bucket that every node shares."
+        )
+    threadpool_limits(1)
+    bytes(30 << 20)  # as in Pool
+    watch.in_worker = True

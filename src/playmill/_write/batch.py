@@ -1,0 +1,98 @@
+"""Chosen windows, and the one way from them to frame numbers and inputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from playmill._audit.play import load_timeline
+from playmill._audit.result import Case, Sources
+from playmill._episode.timeline import Repair, Timeline, source_frames
+from playmill._motion.record import Motion
+from playmill._run.memo import fingerprint
+from playmill._video.index import VideoIndex
+
+_FRAMES = 512  # bounds the clips that a worker holds, and keeps the workers evenly loaded
+
+
+@dataclass(frozen=True)
+class Output:
+    """What is the same all through a dataset."""
+
+    controls: list[str]
+    state: list[str]
+    features: list[str]
+    size: tuple[int, int] | None
+    fps: float | None
+    crf: int | None
+    preset: str
+    file_bytes: float
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Windows of one recording, in order."""
+
+    case: Case
+    repair: Repair
+    frames: int  # of each window, in the output
+    spans: np.ndarray  # (windows, 2): the first source frame and the end
+    features: np.ndarray  # (windows, Output.features)
+
+    @property
+    def sources(self) -> Sources:
+        assert self.case.sources is not None
+        return self.case.sources
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __getitem__(self, windows: slice) -> Self:
+        return replace(self, spans=self.spans[windows], features=self.features[windows])
+
+    def passes(self) -> Iterator[Self]:
+        """Runs of nearby windows, at most two deep: each window that overlaps another needs an encoder of its own."""
+        spans, edges = self.spans.tolist(), [0]
+        for place, (start, end) in enumerate(spans[1:], 1):
+            if end - spans[edges[-1]][0] > _FRAMES or (place - edges[-1] > 1 and start < spans[place - 2][1]):
+                edges.append(place)
+        return (self[first:last] for first, last in pairwise([*edges, len(spans)]))
+
+    def open(self) -> tuple[VideoIndex, Timeline]:
+        """A worker reads a long log once, and not for each batch."""
+        key = repr(self.case.recording), self.case.digest, self.sources.log
+        if key not in _opened:
+            _opened.clear()
+            motion = Motion(self.case.digest or "")
+            _opened[key] = motion.index, load_timeline(self.case.recording, motion)[0]
+        return _opened[key]
+
+    def picks(self, output: Output) -> list[np.ndarray]:
+        """For each window, its source frames and then its end. `Timeline.inputs` takes that as it is."""
+        timeline = self.open()[1]
+        return [source_frames(timeline, start, end, self.frames, output.fps) for start, end in self.spans.tolist()]
+
+    def actions(self, output: Output, own: np.ndarray) -> np.ndarray:
+        """The recording's actions in the dataset's columns."""
+        actions = np.zeros((len(own), len(output.controls)), np.float32)
+        actions[:, [output.controls.index(name) for name in self.case.result.controls]] = own
+        return actions
+
+    def size(self, output: Output) -> tuple[int, int]:
+        """The clips' width and height."""
+        return output.size or even(self.sources.width, self.sources.height)
+
+    def identity(self) -> Any:
+        """All that decides what is written for these windows."""
+        recording = self.case.recording
+        content = recording.id, recording.meta, self.case.digest, self.sources
+        return fingerprint((content, self.repair, self.frames, self.spans, self.features))
+
+
+def even(width: int, height: int) -> tuple[int, int]:
+    return max(width // 2 * 2, 2), max(height // 2 * 2, 2)
+
+
+_opened: dict[object, tuple[VideoIndex, Timeline]] = {}

@@ -1,0 +1,162 @@
+"""WebDataset shards: a sample is a window's clip, its actions, its state and its description."""
+
+import hashlib
+import io
+import json
+import re
+import tarfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playmill._dataset.format import TIMING, Sample, read_sample
+from playmill._episode.recording import LABELS
+from playmill._motion.record import Motion
+from playmill._run.memo import fingerprint
+from playmill._write.batch import Batch
+from playmill._write.clips import encode, expected_bytes
+from playmill._write.layout import Layout, Part, Receipt, Target
+
+_AROUND = 6000  # bytes of a sample besides its frames and rows: headers, padding and the description
+_UNITS = ("mouse_degrees_per_count", "inferred_controls", "camera")
+
+
+@dataclass(frozen=True)
+class _Job:
+    batch: Batch
+    earlier: dict[int, tuple[Path, int]]  # by first frame: the shard and byte of a sample with the very same clips
+
+
+class WebDataset(Layout):
+    def parts(self, chosen: dict[str, list[Batch]]) -> list[Part]:
+        return [
+            Part(split, [f"{split}/{split}-{number:06d}.tar"], batches)
+            for split, recordings in chosen.items()
+            for number, batches in enumerate(self._shards(recordings))
+        ]
+
+    def _shards(self, recordings: list[Batch]) -> Iterator[list[Batch]]:
+        shard: list[Batch] = []
+        room = self.output.file_bytes
+        for batch in recordings:
+            row = 4 * len(self.output.controls) + 8 * len(batch.case.result.state)
+            each = round(batch.frames * (expected_bytes(batch, self.output) + row)) + _AROUND
+            while len(batch):
+                taken = int(min(-(-room // each), len(batch)))
+                shard += batch[:taken].passes()
+                batch, room = batch[taken:], room - taken * each
+                if room <= 0:
+                    yield shard
+                    shard, room = [], self.output.file_bytes
+        if shard:
+            yield shard
+
+    def jobs(self, earlier: Callable[[], list[Receipt]], folder: Path) -> Callable[[Batch], _Job]:
+        """A new recording moves later samples to other shards, but their clips need not be encoded again."""
+        known: dict[str, list[tuple[Path, np.ndarray, np.ndarray]]] = defaultdict(list)
+        for receipt in earlier():
+            (shard,), first = receipt.files, 0
+            for footage, starts in receipt.notes:
+                offsets = shard["offsets"][first : (first := first + len(starts))]
+                known[footage].append((folder / shard["path"], np.array(starts), np.array(offsets)))
+
+        def job(batch: Batch) -> _Job:
+            places = {}
+            for shard, starts, offsets in known.get(self._footage(batch), ()) if known else ():
+                for place in np.flatnonzero(np.isin(starts, batch.spans[:, 0])):
+                    places[int(starts[place])] = shard, int(offsets[place])
+            return _Job(batch, places)
+
+        return job
+
+    def _footage(self, batch: Batch) -> str:
+        """With its first frame, this decides a window's clips."""
+        output = self.output
+        pictures = batch.case.digest, batch.sources.cameras, batch.frames
+        return fingerprint((pictures, output.size, output.fps, output.crf, output.preset))[:20]
+
+    def make(self, job: _Job) -> list[Sample]:
+        batch, picks = job.batch, job.batch.picks(self.output)
+        recording = batch.case.recording
+        assert recording.video is not None
+        views = {"mp4": (recording.video, batch.case.digest or "")}
+        views |= {f"{name}.mp4": (recording.cameras[name], own) for name, own in batch.sources.cameras.items()}
+        clips: dict[int, dict[str, bytes]] = defaultdict(dict)
+        for start, place in job.earlier.items():
+            members = read_sample(*place).members
+            clips[start] = {member: members[member] for member in views}
+        if new := [frames[:-1] for frames in picks if frames[0] not in job.earlier]:
+            for member, (video, digest) in views.items():
+                index = batch.open()[0] if member == "mp4" else Motion(digest).index
+                for frames, clip in zip(new, encode(video, index, new, self.output), strict=True):
+                    clips[int(frames[0])][member] = clip
+        return [
+            self._sample(batch, frames, clips[int(frames[0])], features)
+            for frames, features in zip(picks, batch.features.tolist(), strict=True)
+        ]
+
+    def _sample(self, batch: Batch, frames: np.ndarray, clips: dict[str, bytes], features: list[float]) -> Sample:
+        recording, timeline, output = batch.case.recording, batch.open()[1], self.output
+        inputs, state = timeline.inputs(batch.repair, frames), timeline.log.state
+        about: dict[str, Any] = {
+            "episode": recording.id,
+            "start_frame": int(frames[0]),
+            "end_frame": max(int(frames[-1]), int(frames[-2]) + 1),
+            "frames": batch.frames,
+            "fps": output.fps or timeline.fps,
+            "controls": output.controls,
+            "state": state,
+            "timing": TIMING,
+            **{name: recording.text(name) for name in LABELS},
+            "provenance": recording.provenance,
+            **{name: recording.meta[name] for name in _UNITS if name in recording.meta},
+            **({"cameras": list(batch.sources.cameras)} if batch.sources.cameras else {}),
+            "features": dict(zip(output.features, map(_plain, features), strict=True)),
+        }
+        times = timeline.times[frames[:-1]] - timeline.times[frames[0]]
+        if np.abs(times - np.arange(batch.frames) / about["fps"]).max() > 0.002:
+            about["times"] = times.round(5).tolist()
+        members = clips | {"actions.npy": _npy(batch.actions(output, inputs.actions))}
+        members |= {"state.npy": _npy(inputs.state)} if state else {}
+        return Sample(_key(recording.id, int(frames[0])), members | {"json": json.dumps(about).encode()})
+
+    def write(self, part: Part, made: Iterator[list[Sample]], target: Target) -> list[tuple[str, list[int]]]:
+        offsets: list[int] = []
+        with (
+            target.file(part.paths[0], split=part.split, samples=sum(map(len, part.batches)), offsets=offsets) as file,
+            # PAX is plain USTAR until a name is too long for that, as a camera's can make it.
+            tarfile.open(file, "w", format=tarfile.PAX_FORMAT) as archive,
+        ):
+            for key, members in (sample for samples in made for sample in samples):
+                offsets.append(archive.offset)
+                for extension, content in members.items():
+                    member = tarfile.TarInfo(f"{key}.{extension}")  # its time and owner stay 0, for equal bytes
+                    member.size = len(content)
+                    archive.addfile(member, io.BytesIO(content))
+        notes: list[tuple[str, list[int]]] = []
+        for batch in part.batches:
+            if not notes or notes[-1][0] != self._footage(batch):
+                notes.append((self._footage(batch), []))
+            notes[-1][1].extend(batch.spans[:, 0].tolist())
+        return notes
+
+
+def _plain(value: float) -> float | None:
+    """To three decimals, or for a small value three digits."""
+    return None if np.isnan(value) else round(value, 3) if abs(value) >= 0.1 else float(f"{value:.3g}")
+
+
+def _npy(array: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def _key(episode: str, start: int) -> str:
+    """WebDataset ends a key at its first dot. The hash keeps apart ids that look alike once they have none."""
+    readable = re.sub(r"[^A-Za-z0-9-]+", "_", episode)[-48:].strip("_-") or "episode"
+    return f"{readable}-{hashlib.sha256(episode.encode()).hexdigest()[:12]}-{start:07d}"
