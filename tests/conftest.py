@@ -11,6 +11,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     os.environ["PLAYMILL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # or missing credentials are looked for on the network
 
 
 @pytest.fixture(scope="session")

@@ -2,10 +2,13 @@
 
 import logging
 import os
+import site
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from playmill._errors import PlaymillError, needs_extra
@@ -25,20 +28,21 @@ class Cluster:
     """Joins the cluster at `address`. With none, it uses the program's own connection or starts Ray here."""
 
     def __init__(self, address: str | None, cores: int) -> None:
-        if address is None:
-            # Ray reads these on import. The first keeps its servers on loopback.
-            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-            os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        with needs_extra("ray", "Running on Ray"):
+        self._settings = {"PLAYMILL_CACHE": str(cache_folder()), "PLAYMILL_STALL_SECONDS": str(watch.stall_seconds())}
+        self._stack, self._token, self._started = ExitStack(), os.urandom(16).hex(), False
+        private = {} if address else private_settings(Path(self._stack.enter_context(TemporaryDirectory())))
+        with _environment(private), needs_extra("ray", "Running on Ray"):
             import ray
 
-        self._ray, self._ours = ray, not ray.is_initialized()
-        if self._ours:
-            _connect(ray, address, cores)
+            if not ray.is_initialized():
+                _connect(ray, address, cores)
+                self._stack.callback(ray.shutdown)
+            else:
+                private = {}
+        if private:
+            self._settings["HOME"] = str(Path.home())  # where credentials are
+        self._ray = ray
         self._call: Any = ray.remote(_call).options(num_cpus=1, max_retries=_TRIES - 1)
-        self._token = os.urandom(16).hex()
-        self._settings = {"PLAYMILL_CACHE": str(cache_folder()), "PLAYMILL_STALL_SECONDS": str(watch.stall_seconds())}
-        self._started = False
 
     @property
     def workers(self) -> int:
@@ -48,8 +52,7 @@ class Cluster:
         if self._started:
             with suppress(OSError):
                 remove(cache_folder() / "runs" / self._token)
-        if self._ours:
-            self._ray.shutdown()
+        self._stack.close()
 
     def map(self, work: Callable[[T], R], items: Iterable[T], ahead: int, lost: Callable[[T], R]) -> Iterator[R]:
         if not self._started:
@@ -84,6 +87,30 @@ class Cluster:
             if self._ray.is_initialized():
                 for _, reference in running:
                     self._ray.cancel(reference)
+
+
+def private_settings(home: Path) -> dict[str, str]:
+    """The environment in which Ray keeps to loopback. `home` is an empty folder."""
+    # Without this file in its home, Ray asks cloud metadata services where it runs, even with statistics off.
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+    }
+
+
+@contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _connect(ray: Any, address: str | None, cores: int) -> None:

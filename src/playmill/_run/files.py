@@ -22,7 +22,7 @@ def atomic(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     A kill leaves the partial file behind: beside `path`, or in `scratch`, a folder on the same disk.
     """
     with ExitStack() as stack:
-        with _blaming(path):
+        with blaming(path):
             if is_local(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 folder = scratch or path.parent
@@ -33,9 +33,9 @@ def atomic(path: Path, scratch: Path | None = None) -> Iterator[Path]:
         # Not the process id, which two machines can share.
         partial = folder / f".{os.urandom(8).hex()}{PARTIAL}"
         stack.callback(remove, partial)
-        with _blaming(path, partial):
+        with blaming(path, partial):
             yield partial
-        with _blaming(path):
+        with blaming(path):
             if is_local(path):
                 partial.replace(path)
             else:
@@ -44,8 +44,8 @@ def atomic(path: Path, scratch: Path | None = None) -> Iterator[Path]:
 
 
 @contextmanager
-def _blaming(path: Path, partial: Path | None = None) -> Iterator[None]:
-    """While `partial` is being filled, an error may also come from a file that is being read."""
+def blaming(path: Path, partial: Path | None = None) -> Iterator[None]:
+    """Name `path` in a failure to write. While `partial` is being filled, one may also come from reading."""
     try:
         yield
     except OSError as error:
@@ -65,7 +65,7 @@ def write_text(path: Path, text: str, scratch: Path | None = None) -> None:
 
 
 def move(path: Path, to: Path) -> None:
-    with _blaming(to):
+    with blaming(to):
         if is_local(path):
             to.parent.mkdir(parents=True, exist_ok=True)
             path.replace(to)

@@ -4,11 +4,11 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from playmill._errors import PlaymillError
-from playmill._run.files import remove
+from playmill._run.files import blaming, remove
 from playmill._run.places import is_local, store_of
 
 _RENEW, _LAPSE = 2.0, 20.0  # seconds
@@ -18,7 +18,9 @@ _RENEW, _LAPSE = 2.0, 20.0  # seconds
 def locked(path: Path, what: Path) -> Iterator[Callable[[], None]]:
     """Hold the lock file `path`. Yields a function that raises if the lock was lost meanwhile."""
     busy = PlaymillError(f"Another run is writing to {what}. Wait for it, or name another folder.")
-    with (_file_lock if is_local(path) else _lease)(path, busy) as confirm:
+    with ExitStack() as stack:
+        with blaming(what):
+            confirm = stack.enter_context((_file_lock if is_local(path) else _lease)(path, busy))
         yield confirm
 
 

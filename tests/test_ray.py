@@ -1,0 +1,74 @@
+"""A real Ray cluster: a head and two nodes on this host."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from helpers import tree
+from servers import descendants, end, minio, ray_cluster, running, wait_for
+from world import game
+
+import playmill
+
+RECIPE = {"window": 30, "stride": 10, "shard_megabytes": 0.25, "test": 0.25, "drop": ["duplicates"]}
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    """A folder with a source and a recipe, and what the local pool makes of them."""
+    folder = tmp_path_factory.mktemp("job")
+    for seed in range(4):
+        game(seed, 900 if seed == 3 else 450).offset(seed).write(folder / f"play/run{seed}")
+    (folder / "play/junk.mp4").write_text("not a video")
+    (folder / "own.py").write_text("def presses(window):\n    return window.actions['w'].sum()\n")
+    (folder / "recipe.yaml").write_text(json.dumps(RECIPE | {"features": {"presses": "own.py:presses"}}))
+    playmill.curate(folder / "play", folder / "local", folder / "recipe.yaml", workers=2)
+    return folder, tree(folder / "local")
+
+
+def command(source, out, workers):
+    return [sys.executable, "-m", "playmill", "curate", source, out, "--recipe", "recipe.yaml", "--workers", workers]
+
+
+def test_ray_started_here_gives_the_local_bytes(job, tmp_path):
+    pytest.importorskip("ray")
+    folder, expected = job
+    environment = os.environ | {"PLAYMILL_CACHE": str(tmp_path / "cache")}
+    words = [*command("play", tmp_path / "out", "ray"), "--json"]
+    result = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["written"]
+    assert tree(tmp_path / "out") == expected
+
+
+def test_a_cluster_that_shares_only_a_bucket_survives_losing_a_worker_and_a_node(job, tmp_path):
+    s3fs = pytest.importorskip("s3fs")
+    folder, expected = job
+    with minio(tmp_path) as access, ray_cluster(2, access) as (address, client, nodes):
+        keys = access["AWS_ACCESS_KEY_ID"], access["AWS_SECRET_ACCESS_KEY"]
+        store = s3fs.S3FileSystem(
+            key=keys[0], secret=keys[1], endpoint_url=access["AWS_ENDPOINT_URL"], use_listings_cache=False
+        )
+        store.mkdir("work")
+        store.put(str(folder / "play"), "work/play", recursive=True)
+        words = command("s3://work/play", "s3://work/out", f"ray:{address}")
+        environment = os.environ | access | client | {"PLAYMILL_CACHE": "s3://work/cache"}
+
+        def busy(node):
+            return [pid for pid, name in descendants(node).items() if name.startswith("ray::_call")]
+
+        with running(words, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as run:
+            end(wait_for(lambda: busy(nodes[0])))
+            wait_for(lambda: run.poll() is not None or (store.find("work/out/train") and busy(nodes[1])))
+            assert run.poll() is None, run.stderr.read()
+            end([nodes[1], *descendants(nodes[1])])
+            assert run.wait(240) == 0, run.stderr.read()
+        assert {name.removeprefix("work/out/"): store.cat_file(name) for name in store.find("work/out")} == expected
+
+
+@pytest.mark.parametrize("workers", [0, "many", "-1", "rays"])
+def test_a_wrong_place_to_run_is_refused(job, tmp_path, workers):
+    with pytest.raises(playmill.PlaymillError, match='"ray:ADDRESS"'):
+        playmill.curate(job[0] / "play", tmp_path, workers=workers)
