@@ -108,7 +108,13 @@ def _audit(
         _window=window,
         _judgement=judgement,
     )
-    return Case(recording, result, motion.digest, repair, lag, True, sync, suspect)
+    return Case(recording, result, motion.digest, repair, lag, True, sync, suspect, _pan_per_count(play))
+
+
+def _pan_per_count(play: Play) -> float:
+    if "mouse_dx" not in play.controls:
+        return 0.0
+    return abs(float(play.response.look[play.controls.index("mouse_dx"), 0])) * 30 / play.picture.fps
 
 
 def _damage(motion: Motion) -> Iterator[Finding]:

@@ -85,6 +85,7 @@ class Case:
     readable: bool = False  # whether both its video and its log can be read
     sync: Sync | None = None
     suspect: bool = False  # the camera and an axis both move, unrelated, in what may be a game with a cursor
+    pan_per_count: float = 0.0  # radians, for `mouse_dx`; 0 if it is not seen to turn the camera
     copy_of: tuple[str, ...] = ()  # the recordings whose footage it repeats
     sources: Sources | None = None  # if it is readable
 

@@ -11,6 +11,7 @@ import numpy as np
 from playmill._audit.result import Case
 from playmill._curate.plan import FATES, Plan
 from playmill._curate.split import group_of
+from playmill._curate.units import mouse_scale, units
 from playmill._curate.windows import Span, applied_repair
 from playmill._dataset.format import FORMAT, SPLITS, TIMING, VERSION
 
@@ -29,11 +30,13 @@ def describe(plan: Plan) -> dict[str, Any]:
                 seconds[fate] += (end - start) / episode["fps"]
     # From every recording that was read, so that recipes which select differently still share their columns.
     results = [case.result for case in table.cases]
+    controls = list(dict.fromkeys(name for result in results for name in result.controls))
     return {
         "format": FORMAT,
         "version": VERSION,
         "timing": TIMING,
-        "controls": list(dict.fromkeys(name for result in results for name in result.controls)),
+        "controls": controls,
+        "units": units(controls, plan.recipe.mouse_degrees_per_count),
         "state": list(dict.fromkeys(name for result in results for name in result.state)),
         # Of the values and not the code, which would miss a change in whatever the function imports or reads.
         "feature_sha256": {
@@ -65,6 +68,7 @@ def _episode(plan: Plan, place: int, windows: slice) -> dict[str, Any]:
         "provenance": recording.provenance,
         "meta": recording.meta,
         "controls": result.controls,
+        "mouse_scale": (scale := mouse_scale(case)) and {"degrees_per_count": scale[0], "origin": scale[1]},
         "group": group_of(case),
         "split": plan.splits[place],
         "copy_of": sorted(set(case.copy_of)),
@@ -83,6 +87,8 @@ def _repairs(plan: Plan, case: Case) -> list[dict[str, Any]]:
         for start, offset in zip(alignment.starts, alignment.offsets, strict=True)
         if offset or alignment.drift or len(alignment.starts) > 1
     ]
+    if repair.mouse_factor != 1:
+        repairs.append({"kind": "rescale_mouse", "factor": round(repair.mouse_factor, 6)})
     return repairs + [{"kind": "invert", "control": name} for name in repair.inverted]
 
 

@@ -1,5 +1,6 @@
 """From a plan to the files that it asks for."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from playmill._curate.amounts import parse_size
 from playmill._curate.features import FEATURES
 from playmill._curate.plan import FATES, Plan
+from playmill._curate.units import SCALE, mouse_scale
 from playmill._curate.windows import applied_repair
 from playmill._dataset.format import SPLITS
 from playmill._write.batch import Batch, Output
@@ -37,7 +39,10 @@ def _batches(plan: Plan, rows: np.ndarray, names: list[str]) -> list[Batch]:
     batches = []
     for first, last in pairwise(np.flatnonzero(np.diff(table.episode[rows], prepend=-1, append=-1)).tolist()):
         case, frames = table.cases[table.episode[rows[first]]], int(table.frames[rows[first]])
-        batches.append(
-            Batch(case, applied_repair(case, plan.recipe.cutting), frames, spans[first:last], features[first:last])
-        )
+        repair = applied_repair(case, plan.recipe.cutting)
+        if own := mouse_scale(case):
+            # Every format then describes the counts that it holds.
+            meta = case.recording.meta | {SCALE: plan.recipe.mouse_degrees_per_count or own[0]}
+            case = replace(case, recording=replace(case.recording, meta=meta))
+        batches.append(Batch(case, repair, frames, spans[first:last], features[first:last]))
     return batches

@@ -14,6 +14,7 @@ from playmill._curate.output import plan_files
 from playmill._curate.plan import TEST, Plan, make_plan
 from playmill._curate.recipe_file import RecipeSource, load_recipe, title_of
 from playmill._curate.result import Curation, GateError
+from playmill._curate.units import SCALE, mixed_scales
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
 from playmill._motion.measure import crashed
@@ -80,6 +81,10 @@ def _review(plan: Plan, manifest: dict[str, Any], source: Path) -> None:
     if not manifest["splits"]["train"]["samples"]:
         plan.warnings.append("The training split is empty.")
     cases = [table.cases[number] for number in np.unique(table.episode[kept])]
+    if plan.recipe.mouse_degrees_per_count is None and (mixed := mixed_scales(cases)):
+        plan.warnings.append(mixed)
+    if frames := manifest["fates"].get("unknown_mouse_scale"):
+        plan.warnings.append(f"{frames:,} frames are left out, as their mouse's scale is not known. Declare `{SCALE}`.")
     sizes = {f"{case.sources.width}x{case.sources.height}" for case in cases if case.sources}
     rates = {f"{case.result.fps:.3g}" for case in cases}
     for field, values, what in (("size", sizes, "sizes"), ("fps", rates, "frame rates")):

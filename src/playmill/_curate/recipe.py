@@ -51,6 +51,7 @@ class Recipe(Strict):
     crf: Annotated[int, Field(ge=0, le=51)] | None = None
     preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow"] = "ultrafast"
     shard_megabytes: Annotated[float, Field(gt=0)] = 256
+    mouse_degrees_per_count: Annotated[float, Field(ge=1e-6, le=360)] | None = None
     repair: bool = True
     offsets: dict[str, Annotated[int, Field(ge=-1_000_000, le=1_000_000)]] = Field({})
     ignore: Annotated[list[FaultKind], BeforeValidator(as_list)] = Field([])
@@ -79,7 +80,8 @@ class Recipe(Strict):
     @property
     def cutting(self) -> Cutting:
         stride = self.window if self.stride is None else self.stride
-        return Cutting(parse_length(self.window), parse_length(stride), self.fps, self.repair, tuple(self.ignore))
+        lengths = parse_length(self.window), parse_length(stride)
+        return Cutting(*lengths, self.fps, self.repair, tuple(self.ignore), self.mouse_degrees_per_count)
 
     @property
     def selects_on(self) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from playmill._audit.result import Case
 from playmill._audit.series import mask_of, runs
 from playmill._curate.amounts import Amount
+from playmill._curate.units import has_mouse, mouse_scale
 from playmill._episode.timeline import Alignment, Repair, Timeline, shown_at
 
 Span = tuple[int, int, str]  # first frame, end, and what becomes of the frames
@@ -23,6 +24,7 @@ class Cutting:
     fps: float | None = None
     repair: bool = True
     ignore: Collection[str] = ()
+    mouse_scale: float | None = None  # degrees for a count, in the output
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Windows:
 
 def applied_repair(case: Case, cutting: Cutting) -> Repair:
     repair = case.repair if cutting.repair else Repair()
+    if cutting.mouse_scale and (own := mouse_scale(case)):
+        repair = replace(repair, mouse_factor=own[0] / cutting.mouse_scale)
     ignored = {fault.kind for fault in case.result.faults} & set(cutting.ignore)
     if ignored & {"sync_offset", "clock_drift"}:
         repair = replace(repair, alignment=Alignment())
@@ -53,6 +57,8 @@ def cut_windows(case: Case, timeline: Timeline, cutting: Cutting) -> Windows:
         frames = np.arange(timeline.frames)
         out_of_step = np.abs(case.repair.alignment.offset_at(frames, timeline.positions[:-1])) > 0.5
         unsound += [(*span, "out_of_step") for span in runs(out_of_step)]
+    if cutting.mouse_scale and has_mouse(case) and not mouse_scale(case):
+        unsound.append((0, timeline.frames, "unknown_mouse_scale"))
     unsound += [(*span, "no_log") for span in runs(~timeline.inputs(applied_repair(case, cutting)).covered)]
 
     cuts = np.array([finding.start_frame for finding in case.result.findings if finding.kind == "cut"], int)

@@ -35,7 +35,8 @@ class Clips:
     """Samples by number, so that PyTorch's `DataLoader` takes it as it is. Made by `load`.
 
     A sample is a dict: `frames` is (time, height, width, 3) uint8 RGB; `actions` and `state` map names to (time,)
-    arrays; `key`, `episode`, `start_frame` and `provenance` say where it comes from.
+    arrays; `key`, `episode`, `start_frame` and `provenance` say where it comes from. Any further views are in
+    `cameras`, by name.
     """
 
     def __init__(self, shards: list[tuple[Path, list[int]]], controls: list[str], state: list[str]) -> None:
@@ -77,10 +78,12 @@ def _decode(controls: list[str], state: list[str], shard: Path, offset: int) -> 
         actions = _by_name(members["actions.npy"], about["controls"])
         own_state = _by_name(members["state.npy"], about["state"]) if about["state"] else {}
         frames = _frames(members["mp4"], about["frames"])
+        cameras = {name: _frames(members[f"{name}.mp4"], about["frames"]) for name in about.get("cameras", ())}
     except (OSError, tarfile.TarError, KeyError, ValueError, EOFError, av.FFmpegError) as error:
         raise PlaymillError(f"{shard} is damaged at byte {offset} ({error}). Run `playmill check`.") from None
     return {
         "frames": frames,
+        **({"cameras": cameras} if cameras else {}),
         "actions": {name: actions[name] for name in controls},
         "state": {name: own_state.get(name, np.full(len(frames), np.nan)) for name in state},
         "key": key,
@@ -99,14 +102,21 @@ def _frames(mp4: bytes, count: int) -> np.ndarray:
         decoder.thread_count = 1
         frames, reformatter = np.empty((count, decoder.height, decoder.width, 3), np.uint8), VideoReformatter()
         for out, frame in zip(frames, container.decode(stream), strict=True):
-            out[:] = reformatter.reformat(frame, format="rgb24").to_ndarray()
+            out[:] = reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
     return frames
 
 
 def _batch(controls: list[str], state: list[str], places: list[tuple[Path, int]]) -> dict[str, Any]:
     samples = [_decode(controls, state, *own) for own in places]
-    if len(shapes := {sample["frames"].shape for sample in samples}) > 1:
-        raise PlaymillError(f"Clips of shapes {sorted(shapes)} cannot be stacked. Curate with one `size` and `fps`.")
+    shapes = {
+        (sample["frames"].shape, *sorted((name, own.shape) for name, own in sample.get("cameras", {}).items()))
+        for sample in samples
+    }
+    if len(shapes) > 1:
+        raise PlaymillError(
+            f"Clips of shapes {' and '.join(' '.join(map(str, own)) for own in sorted(shapes))} cannot be stacked. "
+            "Curate with one `size` and `fps`, from recordings with the same cameras."
+        )
     return _stacked(samples)
 
 

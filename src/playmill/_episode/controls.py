@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 POSE = ("pos_x", "pos_y", "pos_z", "yaw", "pitch")
+MOUSE = ("mouse_dx", "mouse_dy")
 
 _SIDED = "shift|ctrl|control|alt|meta|cmd|command|super|win|option"
 _NAMED = (
@@ -17,7 +18,7 @@ _KEY = re.compile(
     rf".|f[12]?\d|((left|right|l|r)_?)?({_SIDED})(_?(left|right|l|r))?|{_NAMED}|(numpad|kp)_?\w+|num_?\d|key_\w+"
 )
 _BUTTON = re.compile(r"mouse_(left|right|middle|back|forward|x[12]|[3-9])")
-_ADDITIVE = {"mouse_dx", "mouse_dy", "mouse_wheel"}
+_ADDITIVE = {*MOUSE, "mouse_wheel"}
 
 
 def is_additive(name: str) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from playmill._episode.controls import MOUSE
 from playmill._episode.log import Inputs, Log, TableLog
 
 
@@ -28,6 +29,7 @@ class Repair:
 
     alignment: Alignment = field(default_factory=Alignment)
     inverted: tuple[str, ...] = ()
+    mouse_factor: float = 1.0
 
 
 class Timeline:
@@ -62,6 +64,8 @@ class Timeline:
         for name in repair.inverted:
             column = self.log.controls.index(name)
             actions[:, column] = 0 - actions[:, column]
+        if repair.mouse_factor != 1:
+            actions[:, [name in MOUSE for name in self.log.controls]] *= repair.mouse_factor
         return Inputs(
             actions, np.concatenate([part.state for part in parts]), np.concatenate([part.covered for part in parts])
         )

@@ -48,6 +48,7 @@ class VideoWriter:
                 encoder.height,
                 "yuv420p",
                 interpolation="AREA",
+                threads=1,
                 dst_colorspace=Colorspace.ITU601 if was_rgb else None,
                 dst_color_range=ColorRange.MPEG if was_rgb else None,
             )
