@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -43,29 +44,59 @@ def test_ray_started_here_gives_the_local_bytes(job, tmp_path):
     assert tree(tmp_path / "out") == expected
 
 
-def test_a_cluster_that_shares_only_a_bucket_survives_losing_a_worker_and_a_node(job, tmp_path):
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with minio(tmp_path_factory.mktemp("minio")) as access, ray_cluster(2, access) as (address, client, nodes):
+        yield address, os.environ | access | client, nodes
+
+
+@pytest.mark.parametrize("apart", ["source", "cache", "output"])
+def test_a_place_that_the_nodes_do_not_share_is_named(job, cluster, tmp_path, apart):
+    address, environment, _ = cluster
+    shutil.copytree(job[0], tmp_path, dirs_exist_ok=True)
+    places = {"source": "play", "cache": "cache", "output": "out"}
+    # Each process finds this path in its own current folder.
+    places = {what: f"{'/proc/self/cwd' if what == apart else tmp_path}/{name}" for what, name in places.items()}
+    environment = environment | ({} if apart == "output" else {"PLAYMILL_CACHE": places["cache"]})
+    words = command(places["source"], places["output"], f"ray:{address}")
+    result = subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+    assert (result.returncode, f"does not see the {apart}" in result.stderr) == (2, True), result.stderr
+    assert not (tmp_path / "out/manifest.json").exists()
+
+
+def test_a_task_that_always_kills_its_worker_is_given_up(cluster):
+    address, environment, _ = cluster
+    program = f"""
+from playmill._run.pool import Pool
+with Pool("ray:{address}") as pool:
+    results = list(pool.map(eval, ["1", "__import__('os')._exit(1)", "3"], lambda _: "lost"))
+print(results)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "[1, 'lost', 3]\n"
+
+
+def test_a_cluster_that_shares_only_a_bucket_survives_losing_a_worker_and_a_node(job, cluster):
     s3fs = pytest.importorskip("s3fs")
-    folder, expected = job
-    with minio(tmp_path) as access, ray_cluster(2, access) as (address, client, nodes):
-        keys = access["AWS_ACCESS_KEY_ID"], access["AWS_SECRET_ACCESS_KEY"]
-        store = s3fs.S3FileSystem(
-            key=keys[0], secret=keys[1], endpoint_url=access["AWS_ENDPOINT_URL"], use_listings_cache=False
-        )
-        store.mkdir("work")
-        store.put(str(folder / "play"), "work/play", recursive=True)
-        words = command("s3://work/play", "s3://work/out", f"ray:{address}")
-        environment = os.environ | access | client | {"PLAYMILL_CACHE": "s3://work/cache"}
+    (folder, expected), (address, access, nodes) = job, cluster
+    keys = access["AWS_ACCESS_KEY_ID"], access["AWS_SECRET_ACCESS_KEY"]
+    store = s3fs.S3FileSystem(
+        key=keys[0], secret=keys[1], endpoint_url=access["AWS_ENDPOINT_URL"], use_listings_cache=False
+    )
+    store.mkdir("work")
+    store.put(str(folder / "play"), "work/play", recursive=True)
+    words = command("s3://work/play", "s3://work/out", f"ray:{address}")
+    environment = access | {"PLAYMILL_CACHE": "s3://work/cache"}
 
-        def busy(node):
-            return [pid for pid, name in descendants(node).items() if name.startswith("ray::_call")]
+    def busy(node):
+        return [pid for pid, name in descendants(node).items() if name.startswith("ray::_call")]
 
-        with running(words, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as run:
-            end(wait_for(lambda: busy(nodes[0])))
-            wait_for(lambda: run.poll() is not None or (store.find("work/out/train") and busy(nodes[1])))
-            assert run.poll() is None, run.stderr.read()
-            end([nodes[1], *descendants(nodes[1])])
-            assert run.wait(240) == 0, run.stderr.read()
-        assert {name.removeprefix("work/out/"): store.cat_file(name) for name in store.find("work/out")} == expected
+    with running(words, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as run:
+        end(wait_for(lambda: busy(nodes[0])))
+        wait_for(lambda: run.poll() is not None or (store.find("work/out/train") and busy(nodes[1])))
+        assert run.poll() is None, run.stderr.read()
+        end([nodes[1], *descendants(nodes[1])])
+        assert run.wait(240) == 0, run.stderr.read()
+    assert {name.removeprefix("work/out/"): store.cat_file(name) for name in store.find("work/out")} == expected
 
 
 @pytest.mark.parametrize("workers", [0, "many", "-1", "rays"])

@@ -1,5 +1,6 @@
 """Sources, cache and output in S3, against MinIO."""
 
+import itertools
 import json
 import os
 import sys
@@ -120,3 +121,26 @@ def test_storage_that_cannot_be_used_is_named(bucket, source, cli):
     for wrong in ({"AWS_SECRET_ACCESS_KEY": "wrong"}, {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}"}):
         result = cli("audit", f"{bucket}/play", env=os.environ | wrong | {"AWS_MAX_ATTEMPTS": "1"})
         assert (result.returncode, "credentials" in result.stderr, "Traceback" in result.stderr) == (2, True, False)
+
+
+@pytest.mark.parametrize("name", ["third.mp4", "bö/run.mkv"])
+def test_a_read_that_fails_is_never_remembered_as_damage(bucket, source, monkeypatch, name):
+    expected = playmill.audit(source / name, workers=1).to_dict()
+    read, failed = s3fs.S3File.read, 0
+    for fails_at in range(1, 28, 4):
+        monkeypatch.setenv("PLAYMILL_CACHE", f"{bucket}/cache{fails_at}")
+        reads = itertools.count()
+
+        def failing(file, *size, reads=reads, fails_at=fails_at):
+            if file.path.endswith(name) and next(reads) >= fails_at:
+                raise TimeoutError("The read timed out")
+            return read(file, *size)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(s3fs.S3File, "read", failing)
+            try:
+                failed += playmill.audit(f"{bucket}/play/{name}", workers=1).to_dict() != expected
+            except (PlaymillError, OSError):
+                failed += 1
+        assert playmill.audit(f"{bucket}/play/{name}", workers=1).to_dict() == expected
+    assert failed >= 3

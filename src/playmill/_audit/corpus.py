@@ -68,6 +68,8 @@ def audit_recordings(
     offset_of: Callable[[str], int | None] = lambda _: None,
     baseline: "Baseline | None" = None,
 ) -> list[Case]:
+    if file := next((r.video.path for r in recordings if r.video and r.video.path.exists()), None):
+        pool.require(file, f"the source's {file}")
     videos = iter(
         measure_videos([v for r in recordings if r.video for v in (r.video, *r.cameras.values())], pool, progress)
     )

@@ -66,5 +66,5 @@ def read_manifest(out: Path) -> dict[str, Any]:
             f"{path} cannot be opened: {error.strerror or 'No such file'}. Name a folder that `curate` wrote."
         ) from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise PlaymillError(f"{path} is damaged or not playmill's ({error}). Curate again.") from None
+        raise PlaymillError(f"{path} is damaged or not playmill's ({error}). Remove it and curate again.") from None
     return manifest

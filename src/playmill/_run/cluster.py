@@ -3,10 +3,11 @@
 import logging
 import os
 import site
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -16,12 +17,14 @@ from playmill._run import watch
 from playmill._run.cache import cache_folder
 from playmill._run.files import remove, write_text
 from playmill._run.memo import code_digest
+from playmill._run.places import storage_errors
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 # A task's worker can die for no fault of its own, as when a node is taken away.
 _TRIES = 3
+_Shared = tuple[tuple[Path, str], ...]  # files that each node must see, and what they stand for
 
 
 class Cluster:
@@ -29,19 +32,21 @@ class Cluster:
 
     def __init__(self, address: str | None, cores: int) -> None:
         self._settings = {"PLAYMILL_CACHE": str(cache_folder()), "PLAYMILL_STALL_SECONDS": str(watch.stall_seconds())}
-        self._stack, self._token, self._started = ExitStack(), os.urandom(16).hex(), False
-        private = {} if address else private_settings(Path(self._stack.enter_context(TemporaryDirectory())))
-        with _environment(private), needs_extra("ray", "Running on Ray"):
-            import ray
+        self._token, self._started = os.urandom(16).hex(), False
+        self._shared: _Shared = ()
+        home = str(Path.home())
+        with ExitStack() as stack:
+            private = {} if address else private_settings(Path(stack.enter_context(TemporaryDirectory())))
+            with _environment(private), needs_extra("ray", "Running on Ray"):
+                import ray
 
-            if not ray.is_initialized():
-                _connect(ray, address, cores)
-                self._stack.callback(ray.shutdown)
-            else:
-                private = {}
-        if private:
-            self._settings["HOME"] = str(Path.home())  # where credentials are
-        self._ray = ray
+                if not ray.is_initialized():
+                    # Ray reports lost workers on standard output, which is for results.
+                    stack.enter_context(redirect_stdout(sys.stderr))
+                    _connect(ray, address, cores)
+                    stack.callback(ray.shutdown)
+                    self._settings |= {"HOME": home} if private else {}  # where credentials are
+            self._ray, self._stack = ray, stack.pop_all()
         self._call: Any = ray.remote(_call).options(num_cpus=1, max_retries=_TRIES - 1)
 
     @property
@@ -54,9 +59,13 @@ class Cluster:
                 remove(cache_folder() / "runs" / self._token)
         self._stack.close()
 
+    def require(self, file: Path, what: str) -> None:
+        self._shared += ((file, what),)
+
     def map(self, work: Callable[[T], R], items: Iterable[T], ahead: int, lost: Callable[[T], R]) -> Iterator[R]:
         if not self._started:
             write_text(cache_folder() / "runs" / self._token, "")
+            self.require(cache_folder() / "runs" / self._token, f"the cache {cache_folder()} (set by PLAYMILL_CACHE)")
             self._started = True
         errors = self._ray.exceptions
         running: deque[tuple[T, Any]] = deque()
@@ -78,7 +87,7 @@ class Cluster:
 
         try:
             for item in items:
-                running.append((item, self._call.remote(self._settings, self._token, code_digest(), work, item)))
+                running.append((item, self._call.remote(self._settings, self._shared, code_digest(), work, item)))
                 if len(running) >= ahead:
                     yield next_result()
             while running:
@@ -124,29 +133,30 @@ def _connect(ray: Any, address: str | None, cores: int) -> None:
         ) from None
 
 
-def _call(settings: dict[str, str], token: str, code: str, work: Callable[[T], R], item: T) -> tuple[bool, Any]:
+def _call(settings: dict[str, str], shared: _Shared, code: str, work: Callable[[T], R], item: T) -> tuple[bool, Any]:
     """Whether the work was done, and its result or error. Ray would wrap a raised error in its own traceback."""
     os.environ.update(settings)
     try:
-        _prepare(token, code)
-        return True, work(item)
+        with storage_errors():
+            _prepare(shared, code)
+            return True, work(item)
     except (PlaymillError, OSError) as error:
         return False, error
 
 
-@cache
-def _prepare(token: str, code: str) -> None:
+@lru_cache(1)
+def _prepare(shared: _Shared, code: str) -> None:
     import socket
 
     from threadpoolctl import threadpool_limits
 
     if code != code_digest():
         raise PlaymillError(f"{socket.gethostname()} has another version of playmill. Install this one on every node.")
-    if not (cache_folder() / "runs" / token).exists():
-        raise PlaymillError(
-            f"{socket.gethostname()} does not see the cache {cache_folder()}. "
-            "Set PLAYMILL_CACHE to a folder or a bucket that every node shares."
-        )
+    for file, what in shared:
+        if not file.exists():
+            raise PlaymillError(
+                f"{socket.gethostname()} does not see {what}. Use a folder or a bucket that every node shares."
+            )
     threadpool_limits(1)
     bytes(30 << 20)  # as in Pool
     watch.in_worker = True

@@ -19,7 +19,8 @@ _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 def atomic(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Yield a local path to write to, which becomes `path` once the block ends without an error.
 
-    A kill leaves the partial file behind: beside `path`, or in `scratch`, a folder on the same disk.
+    A kill leaves the partial file behind: beside `path`, or in `scratch`, a folder on the same disk. With `scratch`,
+    the file is also flushed to the disk, so that it outlasts a power cut.
     """
     with ExitStack() as stack:
         with blaming(path):
@@ -37,6 +38,9 @@ def atomic(path: Path, scratch: Path | None = None) -> Iterator[Path]:
             yield partial
         with blaming(path):
             if is_local(path):
+                if scratch is not None:
+                    with partial.open("r+b") as file:
+                        os.fsync(file.fileno())
                 partial.replace(path)
             else:
                 store, name = store_of(path)

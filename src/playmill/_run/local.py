@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
+from pathlib import Path
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -28,6 +29,9 @@ class Processes:
         if self._executor is not None:
             self._executor.shutdown(cancel_futures=True)
             self._executor = None
+
+    def require(self, file: Path, what: str) -> None:
+        """They see what this process sees."""
 
     def map(self, work: Callable[[T], R], items: Iterable[T], ahead: int, lost: Callable[[T], R]) -> Iterator[R]:
         running: deque[tuple[T, Future[R]]] = deque()

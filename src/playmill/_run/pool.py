@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, Self, TypeVar
 
 from playmill._errors import PlaymillError
@@ -72,6 +73,11 @@ class Pool:
 
     def __exit__(self, *error: object) -> None:
         self._stack.__exit__(*error)  # type: ignore[arg-type]
+
+    def require(self, file: Path, what: str) -> None:
+        """From now on, a worker that does not see `file` ends the run. `what` names the place that it is in."""
+        if self._backend is not None:
+            self._backend.require(file, what)
 
     def map(self, work: Callable[[T], R], items: Iterable[T], lost: Callable[[T], R] | None = None) -> Iterator[R]:
         """Yield `work(item)` for each item, in order, taking only a few items ahead. Both must pickle.

@@ -15,7 +15,7 @@ from playmill._run.places import listing
 from playmill._run.pool import Pool, Progress
 from playmill._write.layout import Layout, Part
 from playmill._write.parts import write_parts
-from playmill._write.workspace import Workspace, is_intact, workspace
+from playmill._write.workspace import RECEIPTS, Workspace, is_intact, workspace
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def previous_manifest(out: Path) -> dict[str, Any] | None:
     names = [path.name for paths in listing(out) for path in paths] if out.is_dir() else ["a file"]
     if MANIFEST in names:
         return read_manifest(out)
-    if UNFINISHED not in names and any(not name.startswith(".") for name in names):
+    if not {UNFINISHED, RECEIPTS} & set(names) and any(not name.startswith(".") for name in names):
         raise PlaymillError(f"{out} exists and is not a playmill dataset. Name a new or empty folder.")
     return None
 
@@ -74,7 +74,8 @@ def _write(
     space: Workspace, planned: Planned, confirm: Callable[[], None], pool: Pool, progress: Progress
 ) -> dict[str, Any]:
     previous = previous_manifest(space.out)
-    space.announce([*(listed_files(previous) if previous else ()), *(p for part in planned.parts for p in part.paths)])
+    paths = [*(listed_files(previous) if previous else ()), *(path for part in planned.parts for path in part.paths)]
+    pool.require(space.announce(paths), f"the output {space.out}")
     receipts, staged = write_parts(planned.layout, planned.parts, space, pool, progress)
     manifest = planned.manifest | {"recipe_sha256": _digest(planned.recipe.encode())}
     manifest["shards"] = [entry for receipt in receipts for entry in receipt.files]

@@ -4,6 +4,7 @@ A first dataset is written in place. One that replaces another is staged, so tha
 """
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +15,6 @@ from typing import Any
 from playmill._dataset.format import MANIFEST, UNFINISHED, is_inside, listed_files
 from playmill._run.files import move, remove, sha256, write_text
 from playmill._run.lock import locked
-from playmill._run.memo import fingerprint
 from playmill._run.places import is_local, listing, store_of
 from playmill._write.layout import Receipt, Target
 
@@ -31,10 +31,11 @@ class Workspace:
     def target(self) -> Target:
         return Target(self.folder, self.work)
 
-    def announce(self, paths: Iterable[str]) -> None:
+    def announce(self, paths: Iterable[str]) -> Path:
         """Note files as ours before they are written, so that a run with another plan can remove them."""
-        listed = sorted(paths)
-        write_text(self.work / f"{fingerprint(listed)[:20]}.paths", json.dumps(listed), self.work)
+        note = self.work / f"{os.urandom(8).hex()}.paths"
+        write_text(note, json.dumps(list(paths)), self.work)
+        return note
 
     def acknowledge(self, receipt: Receipt) -> None:
         write_text(self.work / f"{receipt.fingerprint}.receipt", _line(receipt), self.work)
