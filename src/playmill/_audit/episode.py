@@ -9,7 +9,7 @@ import numpy as np
 from playmill._audit.consistency import judge_frames
 from playmill._audit.findings import LEFT_OUT, Finding, count
 from playmill._audit.picture import read_picture
-from playmill._audit.play import Play, as_played, load_timeline
+from playmill._audit.play import OutsideMenus, Play, as_played, load_timeline
 from playmill._audit.result import Case, EpisodeAudit
 from playmill._audit.series import mask_of, runs
 from playmill._audit.spans import find_spans
@@ -67,7 +67,8 @@ def _audit(
 ) -> Case:
     picture, frames, meta = read_picture(motion), timeline.frames, recording.meta
     lag = round(meta.get("input_lag_frames", meta.get("input_lag_seconds", 0) * picture.fps))
-    sync = find_sync(timeline, picture, lag) if offset is None else Sync(Alignment(offsets=(float(offset),)))
+    given = None if offset is None else Sync(Alignment(offsets=(float(offset),)))
+    sync = given or find_sync(OutsideMenus(timeline), picture, lag)
     repair = Repair(repaired(sync, lag))
     play = as_played(timeline, picture, repair, lag, sync)
     findings = list(_damage(motion))
@@ -170,6 +171,8 @@ def _notes(play: Play, findings: list[Finding], remarks: list[str]) -> Iterator[
         flick = np.abs(play.look[frame - 1]).sum() * 30 / picture.fps > 0.4  # too fast to follow, yet no cut
         if not flick and not any(f.start_frame < frame <= f.end_frame for f in breaks):
             yield Finding("cut", frame, frame + 1, "A new shot starts: a respawn, a teleport, a menu or an edit.")
+    for start, end in runs(play.in_menu):
+        yield Finding("no_response", start, end, f"For {play.lasting(start, end)} the log says that a menu is open.")
     if picture.cadence > 1:
         message = "Frames repeat all through: the game ran at a lower rate than the capture."
         yield Finding("repeated_frames", 0, picture.frames, message)

@@ -1,6 +1,6 @@
 """A picture beside the inputs that belong to it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from playmill._audit.picture import NOISE, Picture
 from playmill._audit.response import Response, learn_response
 from playmill._audit.sync import Sync
+from playmill._episode.controls import IN_MENU
+from playmill._episode.log import Inputs
 from playmill._episode.recording import Reading, Recording
 from playmill._episode.timeline import Repair, Timeline
 from playmill._errors import PlaymillError
@@ -23,11 +25,12 @@ class Play:
     response: Response
     beat: int
     aligned: bool  # whether it is known which inputs belong to which step
+    in_menu: np.ndarray = field(default_factory=lambda: np.zeros(1, bool))  # as declared; such steps are not `covered`
 
     @cached_property
     def look(self) -> np.ndarray:
         """(frames, 2): the pan that the inputs should cause."""
-        return self.actions @ self.response.look
+        return self.actions @ self.response.look * ~self.in_menu[:, None]
 
     @cached_property
     def aiming(self) -> np.ndarray:
@@ -37,7 +40,7 @@ class Play:
     @cached_property
     def pushing(self) -> np.ndarray:
         """Whether the player asks to move; opposite keys cancel."""
-        return (self.actions @ np.sign(self.response.travel)).round(1).any(1)
+        return (self.actions @ np.sign(self.response.travel)).round(1).any(1) & ~self.in_menu
 
     @cached_property
     def stray_pan(self) -> np.ndarray:
@@ -83,7 +86,26 @@ def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, sy
     """The repaired inputs, each beside the step that it causes, which is `lag` frames later in a game that lags."""
     alignment = replace(repair.alignment, offsets=tuple(offset + lag for offset in repair.alignment.offsets))
     inputs, controls = timeline.inputs(Repair(alignment, repair.inverted)), timeline.log.controls
+    menu = _in_menu(timeline, inputs)
+    covered = inputs.covered & ~menu & ~np.append(menu[1:], False)  # the step into a menu shows no motion either
     response = learn_response(
-        inputs.actions, controls, picture, picture.valid & inputs.covered & bool(sync), not (sync and sync.blur)
+        inputs.actions, controls, picture, picture.valid & covered & bool(sync), not (sync and sync.blur)
     )
-    return Play(picture, controls, inputs.actions, inputs.covered, response, sync.beat if sync else 1, bool(sync))
+    return Play(picture, controls, inputs.actions, covered, response, sync.beat if sync else 1, bool(sync), menu)
+
+
+class OutsideMenus(Timeline):
+    """The inputs that can move the camera: none while the log says that a menu is open."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        super().__init__(timeline.log, timeline.times[:-1], timeline.fps)
+
+    def at(self, positions: np.ndarray) -> Inputs:
+        inputs = super().at(positions)
+        inputs.actions[_in_menu(self, inputs)] = 0
+        return inputs
+
+
+def _in_menu(timeline: Timeline, inputs: Inputs) -> np.ndarray:
+    state = timeline.log.state
+    return inputs.state[:, state.index(IN_MENU)] > 0 if IN_MENU in state else np.zeros(len(inputs.state), bool)

@@ -37,9 +37,9 @@ def screen_frames(motion: Motion) -> np.ndarray:
 
 
 def menu_frames(play: Play, motion: Motion) -> np.ndarray:
-    """`screen_frames`, and where a camera that otherwise obeys ignores the controls, as under a small pause sign."""
+    """`screen_frames`, what the log declares, and where a camera that otherwise obeys ignores the controls."""
     steps = _read_steps(motion)
-    screens = _screens(steps, motion.decoded)
+    screens = _screens(steps, motion.decoded) | play.in_menu
     return screens | _unheeded(play, steps, screens)
 
 

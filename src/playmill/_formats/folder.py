@@ -4,7 +4,6 @@ import os
 import posixpath
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from playmill._episode.recording import LogFile, Recording
@@ -13,6 +12,7 @@ from playmill._formats.meta import Meta, merge, read_meta
 from playmill._video.source import Video
 
 VIDEOS = (".mp4", ".mkv", ".mov", ".webm", ".avi")
+LOGS = (".csv", ".tsv", ".jsonl", ".parquet")
 FOLDER_META = "playmill.json"
 
 
@@ -24,6 +24,13 @@ class Folder:
     meta: Meta | PlaymillError  # from each playmill.json here and above
     files: dict[str, Path] = field(default_factory=dict)  # by name: those that no format has taken yet
     folders: dict[str, Path] = field(default_factory=dict)  # those that are still to be searched
+    above: "Folder | None" = None  # None in the source itself
+    named: Path | None = None  # the source, where that is one file
+    troubles: dict[str, str] = field(default_factory=dict)  # of the whole source: by reader, why it could not look
+    listed: dict[str, Path] = field(init=False)  # every file, taken or not, by its name in lower case
+
+    def __post_init__(self) -> None:
+        self.listed = {name.lower(): path for name, path in self.files.items()}
 
     def ending(self, *suffixes: str) -> list[Path]:
         """The files with any of these lower-case extensions."""
@@ -31,10 +38,16 @@ class Folder:
 
     def take(self, name: str) -> Path | None:
         """Claim the file of this name, in any letter case."""
-        return self.files.pop(name, None) or self.files.pop(self._other_case.get(name.lower(), name), None)
+        other_case = self.listed.get(name.lower())
+        return self.files.pop(name, None) or (self.files.pop(other_case.name, None) if other_case else None)
 
     def take_video(self, stem: str) -> Path | None:
         return next(filter(None, (self.take(stem + suffix) for suffix in VIDEOS)), None)
+
+    def nearby(self, names: list[str], levels: int) -> Path | None:
+        """The first of these files that is here or up to so many folders above. It stays for others to use too."""
+        here = next((self.listed[name.lower()] for name in names if name.lower() in self.listed), None)
+        return here or (self.above.nearby(names, levels - 1) if self.above and levels else None)
 
     def take_all(self) -> None:
         """Claim the folder and all below it."""
@@ -78,10 +91,6 @@ class Folder:
             remarks=tuple(map(printable, remarks)),
             lacks=lacks and printable(lacks),
         )
-
-    @cached_property
-    def _other_case(self) -> dict[str, str]:
-        return {name.lower(): name for name in self.files}
 
 
 def described(above: Meta | PlaymillError, path: Path | None) -> Meta | PlaymillError:

@@ -14,7 +14,8 @@ Meta = dict[str, Any]
 MAX_BYTES = 16 << 20
 _NUMBERS = ("video_start", "input_lag_frames", "input_lag_seconds")
 _VIEW = "horizontal_fov_degrees"
-_KNOWN = {*_NUMBERS, "title", "contributor", "licence", "consent", "provenance", "columns", "inverted", _VIEW}
+_SCALE = "mouse_degrees_per_count"
+_KNOWN = {*_NUMBERS, "title", "contributor", "licence", "consent", "provenance", "columns", "inverted", _VIEW, _SCALE}
 
 
 class Mapped(NamedTuple):
@@ -31,6 +32,10 @@ def plain_name(name: str) -> str:
 
 
 def read_meta(path: Path) -> Meta:
+    return checked_meta(read_object(path), path.name)
+
+
+def read_object(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise PlaymillError(f"{path.name} is larger than the limit of 16 MB. Keep only the description in it.")
@@ -39,6 +44,10 @@ def read_meta(path: Path) -> Meta:
         raise PlaymillError(f"{path.name} is not valid JSON ({error}). Mend it or remove it.") from None
     if not isinstance(content, dict):
         raise PlaymillError(f'{path.name} must hold one object, such as {{"title": "quake"}}.')
+    return content
+
+
+def checked_meta(content: dict[str, Any], origin: str) -> Meta:
     meta: Meta = {}
     for key, value in content.items():
         name = plain_name(key).replace("license", "licence")
@@ -48,7 +57,7 @@ def read_meta(path: Path) -> Meta:
             try:
                 meta[name] = _checked(name, value)
             except (TypeError, ValueError) as error:
-                raise PlaymillError(f"{path.name}: {key!r} {error}.") from None
+                raise PlaymillError(f"{origin}: {key!r} {error}.") from None
     return meta
 
 
@@ -69,6 +78,10 @@ def _checked(name: str, value: Any) -> Any:
     if name == _VIEW:
         if not 20 <= (degrees := _number(value)) <= 160:
             raise ValueError(f"must be from 20 to 160, not {value!r}")
+        return degrees
+    if name == _SCALE:
+        if not 0 < (degrees := _number(value)) <= 360:
+            raise ValueError(f"must be above 0 and at most 360, not {value!r}")
         return degrees
     if name == "provenance":
         if str(value).strip().lower() not in ("captured", "inferred"):

@@ -2,14 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from playmill._episode.recording import Recording
-from playmill._formats.folder import VIDEOS, Folder
+from playmill._episode.recording import LogFile, Reading, Recording
+from playmill._formats import owl, vpt
+from playmill._formats.cells import open_text
+from playmill._formats.folder import LOGS, VIDEOS, Folder
 from playmill._formats.logs import PlainLog
+from playmill._formats.meta import Meta
+from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 
-LOGS = (".csv", ".tsv", ".jsonl", ".parquet")
+
+class _AnyLog(LogFile):
+    """Another recorder's log under a name of the user's own shows only once it is opened, which a worker does."""
+
+    def read(self, meta: Meta, index: VideoIndex) -> Reading:
+        with open_text(self.path) as file:
+            head = file.read(4096)
+        if vpt.begins_log(head) and self.path.suffix.lower() == ".jsonl":
+            return vpt.VptLog(self.path).read(meta, index)
+        if owl.begins_log(head):
+            return owl.OwlLog(self.path).read(meta, index)
+        return replace(PlainLog(self.path).read(meta, index), meta={"format": "plain"})
 
 
 def find(folder: Folder) -> Iterator[Recording]:
@@ -26,7 +42,8 @@ def find(folder: Folder) -> Iterator[Recording]:
             yield folder.recording(
                 stem,
                 Video(videos[0]) if videos else None,
-                PlainLog(logs[0]) if logs else None,
+                _AnyLog(logs[0]) if logs else None,
+                None if videos and logs else {"format": "plain"},
                 description=metas[0] if metas else None,
                 remarks=tuple(
                     f"{extra.name} is not read, because {kind[0].name} has the same name."

@@ -1,60 +1,92 @@
 """Find the recordings in a source, whatever their formats."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
-from playmill._formats import csgo, plain
-from playmill._formats.folder import FOLDER_META, VIDEOS, Folder, described, printable
-from playmill._formats.meta import Meta
+from playmill._formats import csgo, nitrogen, owamcap, owl, p2p, plain, plugins, vpt
+from playmill._formats.folder import FOLDER_META, LOGS, VIDEOS, Folder, described, printable
 from playmill._run.places import listing
 
 # Each takes its own files out of a folder. The plain folder would take any video or table, so it comes last.
 _FORMATS: list[Callable[[Folder], Iterable[Recording]]] = [
+    plugins.find,
     csgo.find,
+    owamcap.find,
+    owl.find,
+    p2p.find,
+    nitrogen.find,
+    vpt.find,
     plain.find,
 ]
 
 
 def find_recordings(source: Path) -> list[Recording]:
     """Every recording below a folder, or those that one file belongs to, in order of id."""
+    troubles: dict[str, str] = {}
     if source.is_dir():
-        found = list(_walk(source, source, "", {}, set()))
+        found = list(_walk(Folder(source, source, "", {}, troubles=troubles), set()))
     elif source.exists():
-        folder = _open(source.parent, source.parent, "", {})
-        if source.suffix.lower() in VIDEOS:
-            folder.files = {name: path for name, path in folder.files.items() if not name.lower().endswith(VIDEOS)}
-        folder.files[source.name] = source
-        found = [r for r in _recordings(folder) if any(part and part.path == source for part in (r.video, r.log))]
+        found = _of_file(Folder(source.parent, source.parent, "", {}, named=source, troubles=troubles), source)
     else:
         raise PlaymillError(f"{source} does not exist. Name a folder of recordings.")
+    also = "".join(f" Also, {printable(trouble)}" for trouble in troubles.values())
     if not found:
         raise PlaymillError(
             f"{source} holds no recordings. Name a folder with NAME{'/'.join(VIDEOS)} beside "
-            f"NAME{'/'.join(plain.LOGS)}, or with one of the formats in docs/formats.md."
+            f"NAME{'/'.join(LOGS)}, or with one of the formats in docs/formats.md.{also}"
         )
+    for trouble in troubles.values():
+        print(f"playmill: {printable(trouble)}", file=sys.stderr)
+    # A video can lie apart from the log that names it.
+    used = {r.video.path for r in found if r.video and r.log}
+    found = [r for r in vpt.without_found(found) if r.log or not r.video or r.video.path not in used]
+    if also:
+        found = [
+            replace(r, lacks=f"{r.video.name} has no log that is read.{also}") if r.video and not r.log else r
+            for r in found
+        ]
     return _distinct(sorted(found, key=lambda recording: recording.id))
 
 
-def _walk(root: Path, path: Path, prefix: str, above: Meta | PlaymillError, parents: set[Path]) -> Iterator[Recording]:
-    if (real := path.resolve()) in parents:
+def _of_file(parent: Folder, source: Path) -> list[Recording]:
+    folder = _opened(parent)
+    if source.suffix.lower() in VIDEOS:
+        folder.files = {name: path for name, path in folder.files.items() if not name.lower().endswith(VIDEOS)}
+    folder.files[source.name] = source
+    found = list(_recordings(folder))
+    # The logs of one long video can lie in folders that are named after it.
+    for name in [name for name in folder.folders if name == source.stem or name.startswith(f"{source.stem}_chunk_")]:
+        found += _walk(_below(folder, name), set())
+    return [r for r in found if any(part and part.path == source for part in (r.video, r.log))]
+
+
+def _walk(unopened: Folder, parents: set[Path]) -> Iterator[Recording]:
+    if (real := unopened.path.resolve()) in parents:
         return  # a link back up the tree
     try:
-        folder = _open(root, path, prefix, above)
+        folder = _opened(unopened)
     except OSError as error:
-        yield Recording(prefix or ".", None, None, problem=f"{path} cannot be listed: {error.strerror or error}.")
+        problem = f"{unopened.path} cannot be listed: {error.strerror or error}."
+        yield Recording(unopened.prefix or ".", None, None, problem=problem)
         return
     yield from _recordings(folder)
-    for name, below in folder.folders.items():
-        yield from _walk(root, below, f"{prefix}{printable(name)}/", folder.meta, parents | {real})
+    for name in folder.folders:
+        yield from _walk(_below(folder, name), parents | {real})
 
 
-def _open(root: Path, path: Path, prefix: str, above: Meta | PlaymillError) -> Folder:
+def _below(folder: Folder, name: str) -> Folder:
+    prefix = f"{folder.prefix}{printable(name)}/"
+    return replace(folder, path=folder.folders[name], prefix=prefix, files={}, folders={}, above=folder)
+
+
+def _opened(folder: Folder) -> Folder:
     # Names that start with a dot are the litter of file managers and of unfinished copies.
-    files, folders = ({p.name: p for p in paths if not p.name.startswith(".")} for paths in listing(path))
-    return Folder(root, path, prefix, described(above, files.pop(FOLDER_META, None)), files, folders)
+    files, folders = ({p.name: p for p in paths if not p.name.startswith(".")} for paths in listing(folder.path))
+    return replace(folder, meta=described(folder.meta, files.pop(FOLDER_META, None)), files=files, folders=folders)
 
 
 def _recordings(folder: Folder) -> Iterator[Recording]:

@@ -1,0 +1,110 @@
+"""The messages of an MCAP file, in bounded memory.
+
+The `mcap` package's own readers allocate whatever a length field or a compressed chunk asks for, and give nothing of a
+file that breaks off. So it only takes single records apart here.
+"""
+
+import io
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from playmill._errors import PlaymillError, needs_extra
+
+MAX_RECORD = 64 << 20
+_MAX_RATIO = 200  # real logs unpack to about ten times their size
+_MAGIC = b"\x89MCAP0\r\n"
+_RECORD, _MESSAGE = struct.Struct("<BQ"), struct.Struct("<HIQQ")
+
+
+class CutOff(Exception):
+    """The file ends before its data does."""
+
+
+class Message(NamedTuple):
+    topic: str
+    logged_ns: int
+    published_ns: int
+    data: bytes
+
+
+def messages(path: Path, profile: str) -> Iterator[Message]:
+    """In the file's own order."""
+    with needs_extra("formats", "is MCAP, whose reader"):
+        from mcap.data_stream import ReadDataStream
+        from mcap.exceptions import McapError
+        from mcap.opcode import Opcode
+        from mcap.records import Channel, Chunk, Header
+
+    topics: dict[int, str] = {}
+    allowed = MAX_RECORD // 4
+    with path.open("rb") as file:
+        if file.read(len(_MAGIC)) != _MAGIC:
+            raise PlaymillError("is not an MCAP file. Copy it again.")
+        try:
+            for outer in _records(file):
+                records: Any = [outer]
+                if outer[0] == Opcode.CHUNK:
+                    chunk = Chunk.read(ReadDataStream(io.BytesIO(outer[1])))
+                    allowed += _MAX_RATIO * len(chunk.data) - chunk.uncompressed_size
+                    if chunk.uncompressed_size > MAX_RECORD or allowed < 0:
+                        raise PlaymillError(
+                            f"unpacks to more than the limit of 64 MB a chunk, or {_MAX_RATIO} times its size. "
+                            "Write it again in smaller chunks, without compression."
+                        )
+                    records = _records(io.BytesIO(_unpacked(chunk)))
+                for code, body in records:
+                    if code == Opcode.MESSAGE:
+                        channel, _, logged, published = _MESSAGE.unpack_from(body)
+                        yield Message(topics[channel], logged, published, body[_MESSAGE.size :])
+                    elif code == Opcode.CHANNEL:
+                        record = Channel.read(ReadDataStream(io.BytesIO(body)))
+                        topics[record.id] = record.topic
+                    elif code == Opcode.HEADER:
+                        _check_profile(Header.read(ReadDataStream(io.BytesIO(body))).profile, profile)
+                    elif code in (Opcode.DATA_END, Opcode.FOOTER):
+                        return
+        except (McapError, struct.error, ValueError, KeyError, OverflowError) as error:
+            raise PlaymillError(f"is a damaged MCAP file ({type(error).__name__}). Copy it again.") from None
+    raise CutOff
+
+
+def _check_profile(own: str, wanted: str) -> None:
+    if own not in (wanted, ""):
+        raise PlaymillError(
+            f"has the profile {own[:40]!r}, and only {wanted!r} is read. Convert it to a plain folder, or move it out "
+            "of the source."
+        )
+
+
+def _records(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Up to the last one that is whole. Zeros are what a crash leaves at a file's end."""
+    while len(head := file.read(_RECORD.size)) == _RECORD.size and head[0]:
+        code, length = _RECORD.unpack(head)
+        if length > MAX_RECORD:
+            raise PlaymillError("has a record larger than the limit of 64 MB, or is damaged. Copy it again.")
+        if len(body := file.read(length)) < length:
+            return
+        yield code, body
+
+
+def _unpacked(chunk: Any) -> bytes:
+    with needs_extra("formats", "is MCAP, whose reader"):
+        import lz4.frame
+        import zstandard
+
+    data, most = chunk.data, chunk.uncompressed_size + 1
+    try:
+        if chunk.compression == "zstd":
+            data = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(most)
+        elif chunk.compression == "lz4":
+            data = lz4.frame.LZ4FrameDecompressor().decompress(data, most)
+    except (zstandard.ZstdError, RuntimeError):
+        data = b""
+    if len(data) != chunk.uncompressed_size or chunk.uncompressed_crc not in (0, zlib.crc32(data)):
+        raise PlaymillError(
+            "has a damaged chunk, which does not unpack to its stated size and checksum. Copy it again."
+        )
+    return data

@@ -1,0 +1,224 @@
+"""OWL Control: a folder with recording.mp4, a CSV of input events on the Unix clock, and metadata.json."""
+
+import hashlib
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from playmill._episode.controls import IN_MENU
+from playmill._episode.log import Log
+from playmill._episode.recording import LogFile, Reading, Recording
+from playmill._errors import PlaymillError
+from playmill._formats.cells import HEADER_WITHIN, open_text, text_lines
+from playmill._formats.folder import LOGS, VIDEOS, Folder
+from playmill._formats.gather import MISSHAPEN, Gathered, broken_off
+from playmill._formats.keys import WHEEL_NOTCH, virtual_key
+from playmill._formats.logs import check_clock
+from playmill._formats.meta import Meta, plain_name, read_object
+from playmill._formats.numbers import to_numbers
+from playmill._video.index import VideoIndex
+from playmill._video.source import Video
+
+_COLUMNS = ("timestamp", "event_type", "event_args")
+_MARKS = ("START", "END", "VIDEO_START", "VIDEO_END", "HOOK_START", "FOCUS", "UNFOCUS")
+_BUTTONS = (
+    *("unknown", "south", "east", "c", "north", "west", "z", "left_bumper", "right_bumper"),
+    *("left_trigger", "right_trigger", "select", "start", "guide", "left_stick", "right_stick"),
+    *("dpad_up", "dpad_down", "dpad_left", "dpad_right"),
+)
+_AXES = ("axis_unknown", "lx", "ly", "lz", "rx", "ry", "rz", "dpad_x", "dpad_y")
+_UP_POSITIVE = ("pad_ly", "pad_ry", "pad_dpad_y")
+
+
+def find(folder: Folder) -> Iterator[Recording]:
+    names = {name.lower() for name in folder.files}
+    logged = {path.stem.lower() for path in folder.ending(*LOGS)}
+    videos = [path for path in folder.ending(*VIDEOS) if path.stem.lower() not in logged]
+    usual = [path for path in videos if path.stem.lower() == "recording"]
+    plain = any(f"inputs{suffix}" in names for suffix in VIDEOS)
+    if plain or "inputs.csv" not in names or not (usual or "metadata.json" in names):
+        return
+    log, about = folder.take("inputs.csv"), folder.take("metadata.json")
+    assert log is not None
+    video = folder.take((usual or videos)[0].name) if usual or len(videos) == 1 else None
+    try:
+        known, problem = _described(about) if about else {}, None
+    except PlaymillError as error:
+        known, problem = {}, str(error)
+    yield folder.recording(
+        "",
+        Video(video) if video else None,
+        OwlLog(log),
+        {"format": "owl"} | known,
+        problem=problem,
+        remarks=() if about else ("There is no metadata.json, so the game and the contributor are not known.",),
+        lacks=None if video else f"{log.name} has no recording.mp4 beside it.",
+    )
+
+
+def _described(path: Path) -> Meta:
+    """Window names and hardware are private, so only these two fields are taken."""
+    about, known = {plain_name(name): value for name, value in read_object(path).items()}, {}
+    if game := str(about.get("game_exe") or "").strip():
+        known["title"] = PureWindowsPath(game.lower()).name.removesuffix(".exe")
+    if machine := str(about.get("hardware_id") or "").strip():
+        known["contributor"] = "owl-" + hashlib.sha256(ascii(machine.lower()).encode()).hexdigest()[:10]
+    return known
+
+
+def begins_log(head: str) -> bool:
+    """Whether a file under any name starts as these logs do."""
+    return head.startswith(",".join(_COLUMNS))
+
+
+class OwlLog(LogFile):
+    def read(self, meta: Meta, index: VideoIndex) -> Reading:
+        events, remarks = _Events(), []
+        with open_text(self.path) as file:
+            lines = enumerate(text_lines(file), 1)
+            header = _Header.among(lines)
+            for number, line in lines:
+                try:
+                    if row := header.split(line):
+                        events.add(*row)
+                except MISSHAPEN:
+                    if line.endswith(("\n", "\r")) or "END" in events.marks:
+                        raise PlaymillError(
+                            f"line {number} is not a time, an event and its arguments as OWL Control writes them: "
+                            f"{line.strip()[:80]!r}. Mend or remove the line."
+                        ) from None
+                    remarks.append(f"its last line, {number}, is cut off and is not read.")
+        start = _video_start(events, meta, remarks)
+        log: Log = (whole := events.joined(start, remarks).events(lambda times: times - start))
+        if "END" not in events.marks and "VIDEO_END" not in events.marks:
+            remarks.append(f"it has no END, so inputs are known for the first {events.last - start:.1f} s only.")
+            log = broken_off(whole, events.last - start, index)
+        check_clock(log, index.frames, max(float(index.times[-1]), events.marks.get("END", start) - start))
+        if any((self.path.parent / mark).exists() for mark in (".invalid", ".server_invalid")):
+            remarks.append("OWL Control marked this recording as invalid.")
+        return Reading(log, remarks, {"format": "owl"})
+
+
+def _video_start(events: "_Events", meta: Meta, remarks: list[str]) -> float:
+    if events.rows > 20 and not events.fractions:
+        raise PlaymillError("has only whole seconds, as after saving in a spreadsheet. Copy the recorder's own file.")
+    if "video_start" in meta:
+        return meta["video_start"]
+    if "VIDEO_START" in events.marks:
+        return events.marks["VIDEO_START"]
+    if "START" not in events.marks:
+        raise PlaymillError('has no START event. Give the first frame\'s Unix time as "video_start" in playmill.json.')
+    remarks.append("it has no VIDEO_START, so the video is taken to begin at START, which comes a moment earlier.")
+    return events.marks["START"]
+
+
+class _Header:
+    """The recorder does not double the quotes inside its quoted JSON, so no CSV reader can split its lines."""
+
+    def __init__(self, names: list[str], separator: str) -> None:
+        self._separator, self._width = separator, len(names)
+        self._time, self._kind, self._arguments = map(names.index, _COLUMNS)
+
+    @classmethod
+    def among(cls, lines: Iterator[tuple[int, str]]) -> "_Header":
+        for _, line in islice(lines, HEADER_WITHIN):
+            for separator in ",;\t|":
+                names = [plain_name(cell.strip("\"'# \r\n")) for cell in line.split(separator, 32)]
+                if set(_COLUMNS) <= set(names):
+                    return cls(names, separator)
+        raise PlaymillError(
+            f"has no header `{','.join(_COLUMNS)}`. Save it as UTF-8 with that header; if it is not from "
+            "OWL Control, give it its video's name."
+        )
+
+    def split(self, line: str) -> tuple[float, str, Any] | None:
+        """None for an empty row, a comment or the header again."""
+        if not line.strip(',;|" \t\r\n') or line.startswith("#"):
+            return None
+        *cells, rest = line.rstrip("\r\n").split(self._separator, self._arguments)
+        cells += rest.rsplit(self._separator, self._width - self._arguments - 1)
+        time, kind = cells[self._time].strip("\"' "), cells[self._kind].strip("\"' ").upper()
+        if kind == "EVENT_TYPE":
+            return None
+        try:
+            seconds = float(time)
+        except ValueError:
+            seconds = float(
+                to_numbers([time], "," if re.search(r",\d*$", time) and "." not in time[-8:] else ".")[0][0]
+            )
+        if not abs(seconds) < 1e11:
+            raise ValueError("not a time")
+        arguments = cells[self._arguments].strip("\"' ").replace('""', '"')
+        return seconds, kind, json.loads(arguments or "[]")
+
+
+class _Events:
+    def __init__(self) -> None:
+        self.marks: dict[str, float] = {}
+        self.rows, self.fractions, self.last = 0, False, -1e11
+        self._own, self._unknown = Gathered(), Counter[str]()
+        # A pad's button is reported twice, as a switch and as a value: the better report, then the other.
+        self._pads: dict[str, tuple[Gathered, Gathered]] = defaultdict(lambda: (Gathered(), Gathered()))
+
+    def add(self, time: float, kind: str, arguments: Any) -> None:
+        if kind == "MOUSE_MOVE":
+            dx, dy = arguments
+            self._own.add("mouse_dx", time, dx)
+            self._own.add("mouse_dy", time, dy)
+        elif kind in ("KEYBOARD", "MOUSE_BUTTON"):
+            self._own.add(virtual_key(arguments[0]), time, _switch(arguments[1]))
+        elif kind == "SCROLL":
+            self._own.add("mouse_wheel", time, -arguments[0] / WHEEL_NOTCH)
+        elif kind in ("GAMEPAD_BUTTON", "GAMEPAD_BUTTON_VALUE", "GAMEPAD_AXIS"):
+            self._pad(time, kind, *arguments)
+        elif kind in _MARKS:
+            self.marks.setdefault(kind, time)
+            if kind.endswith("FOCUS"):
+                self._own.add(IN_MENU, time, kind == "UNFOCUS")
+            if kind == "START" and isinstance(arguments, dict):
+                self._held(time, arguments.get("inputs") or {})
+        elif re.fullmatch(r"\w{1,40}", kind):
+            self._unknown[kind] += 1
+        else:
+            raise ValueError("not an event")
+        self.rows, self.fractions, self.last = self.rows + 1, self.fractions or bool(time % 1), max(self.last, time)
+
+    def _held(self, time: float, inputs: dict) -> None:
+        for code in [*inputs.get("keyboard", ()), *inputs.get("mouse", ())]:
+            self._own.add(virtual_key(code), time, 1)
+        for pad, held in inputs.get("gamepads", {}).items():
+            for code in held.get("digital", ()):
+                self._pad(time, "GAMEPAD_BUTTON", code, True, pad)
+            for kind, values in (("GAMEPAD_BUTTON_VALUE", "analog"), ("GAMEPAD_AXIS", "axis")):
+                for code, value in held.get(values, {}).items():
+                    self._pad(time, kind, int(code), value, pad)
+
+    def _pad(self, time: float, kind: str, code: int, value: Any, pad: Any = "") -> None:
+        name = "pad_" + dict(enumerate(_AXES if kind == "GAMEPAD_AXIS" else _BUTTONS))[code]
+        better = kind == "GAMEPAD_AXIS" or (kind == "GAMEPAD_BUTTON_VALUE") == name.endswith("trigger")
+        self._pads[str(pad)][not better].add(name, time, -value if name in _UP_POSITIVE else value)
+
+    def joined(self, start: float, remarks: list[str]) -> Gathered:
+        if self._unknown:
+            remarks.append(f"events of the kind {', '.join(sorted(self._unknown)[:8])} are not read.")
+        if len(self._pads) > 1:
+            remarks.append(f"{len(self._pads)} pads were connected, and only the busiest is read.")
+        for reports in max(self._pads.values(), key=lambda pad: len(pad[0]), default=()):
+            self._own.fill_from(reports)
+        # Until the recorder has hooked the game, the picture is black and obeys nothing.
+        hooked = self.marks.get("HOOK_START", start)
+        if hooked > start or IN_MENU in self._own:
+            self._own.add(IN_MENU, min(start, self.marks.get("START", start)) - 1, hooked > start)
+            if hooked > start:
+                self._own.add(IN_MENU, hooked, 0)
+        return self._own
+
+
+def _switch(pressed: Any) -> bool:
+    if pressed not in (0, 1):
+        raise ValueError("a key is down or up")
+    return bool(pressed)

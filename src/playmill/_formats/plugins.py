@@ -1,0 +1,138 @@
+"""Readers that other packages add through the entry point group `playmill.readers`. docs/formats.md has the terms."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from playmill._episode.recording import LogFile, Reading, Recording
+from playmill._errors import PlaymillError
+from playmill._formats.cells import cells_of
+from playmill._formats.folder import Folder
+from playmill._formats.logs import to_log
+from playmill._formats.meta import Meta, checked_meta, column_map, merge
+from playmill._video.index import VideoIndex
+from playmill._video.source import Video
+
+GROUP = "playmill.readers"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    target: str  # as module:attribute
+    version: str  # its package's, so that what an older one read is not reused
+
+    def load(self) -> Any:
+        from importlib.metadata import EntryPoint
+
+        return EntryPoint(self.name, self.target, GROUP).load()
+
+    @contextmanager
+    def doing(self, what: str) -> Iterator[None]:
+        """Whatever it raises becomes our error, and whatever it prints stays out of `--json`."""
+        try:
+            with redirect_stdout(sys.stderr):
+                yield
+        except (Exception, SystemExit) as error:
+            raise PlaymillError(
+                f"the reader {self.name!r} ({self.target}) failed to {what}: {type(error).__name__}: "
+                f"{str(error)[:300]}. Mend or uninstall that reader."
+            ) from None
+
+
+def find(folder: Folder) -> Iterator[Recording]:
+    for plugin, reader in _installed(tuple(sys.path)).items():
+        if isinstance(reader, PlaymillError):
+            folder.troubles.setdefault(plugin.name, str(reader))
+            continue
+        for path in list(folder.files.values()):
+            try:
+                with plugin.doing(f"tell whether {path.name} is its own"):
+                    own = path.name in folder.files and bool(reader.recognises(path))
+            except PlaymillError as error:
+                folder.troubles.setdefault(plugin.name, str(error))
+                continue
+            if own:
+                yield _recording(folder, plugin, reader, path)
+
+
+def _recording(folder: Folder, plugin: Plugin, reader: Any, path: Path) -> Recording:
+    folder.take(path.name)
+    known, video, problem, lacks = {"format": plugin.name}, None, None, None
+    try:
+        with plugin.doing("name its video"):
+            named = reader.video(path) if hasattr(reader, "video") else None
+            # The reader may be passing on a name from the file.
+            named = named if named is None or isinstance(named, str) else _from(folder.path, named)
+        video = folder.take_video(path.stem) if named is None else folder.follow(named)
+        if video is not None and not video.exists():
+            video, lacks = None, f"{path.name} has no video: {named} is not there."
+    except PlaymillError as error:
+        problem = f"{path.name}: {error}"
+    return folder.recording(
+        path.stem,
+        Video(video) if video else None,
+        PluginLog(path, plugin),
+        known,
+        description=folder.take(f"{path.stem}.json"),
+        problem=problem,
+        lacks=lacks,
+    )
+
+
+def _from(folder: Path, path: Path) -> str:
+    """The way from a folder to a path, whether local or remote."""
+    return os.path.relpath(str(path), str(folder))
+
+
+@dataclass(frozen=True)
+class PluginLog(LogFile):
+    plugin: Plugin
+
+    def read(self, meta: Meta, index: VideoIndex) -> Reading:
+        try:
+            with self.plugin.doing("read it"):
+                reader = self.plugin.load()
+                said = checked_meta(dict(reader.describe(self.path)), "describe") if hasattr(reader, "describe") else {}
+                columns = reader.read(self.path)
+                if not isinstance(columns, Mapping) or len({len(values) for values in columns.values()}) != 1:
+                    raise TypeError("read must give a dict of columns that are equally long")
+                meta = merge(said, meta)
+                cells = cells_of({str(name): values for name, values in columns.items()}, column_map(meta))
+        except PlaymillError as error:
+            raise PlaymillError(f"is not read, as {error}") from None
+        return replace(to_log(cells, meta, index), meta=said)
+
+
+@lru_cache(1)
+def _installed(search_path: tuple[str, ...]) -> dict[Plugin, Any]:
+    """Each plugin's reader, or the error that loading it gave."""
+    if not any(map(_declares_reader, search_path)):
+        return {}
+    from importlib.metadata import entry_points
+
+    readers: dict[Plugin, Any] = {}
+    for entry in sorted(entry_points(group=GROUP), key=lambda entry: entry.name):
+        plugin = Plugin(entry.name, entry.value, entry.dist.version if entry.dist else "")
+        try:
+            with plugin.doing("load"):
+                readers[plugin] = plugin.load()
+        except PlaymillError as error:
+            readers[plugin] = error
+    return readers
+
+
+def _declares_reader(place: str) -> bool:
+    """A glance that spares most runs `importlib.metadata`, whose import and search cost ten times as much."""
+    with suppress(OSError), os.scandir(place or ".") as entries:
+        for entry in entries:
+            if entry.name.endswith((".dist-info", ".egg-info")):
+                with suppress(OSError):
+                    if GROUP.encode() in Path(entry.path, "entry_points.txt").read_bytes():
+                        return True
+    return False
