@@ -1,7 +1,7 @@
 """One known play, written as each outside recorder would write it.
 
-Each writer takes a `Game` and a folder, and returns the file that holds the inputs. Layouts, codes and signs are spelled
-out here, apart from the readers' tables, so that a mistake in those shows.
+Each writer takes a `Game` and a folder, and returns the file that holds the inputs. Layouts, codes and signs are
+spelled out here, apart from the readers' tables, so that a mistake in those shows.
 """
 
 import io

@@ -107,12 +107,14 @@ def test_all_formats_in_one_source_that_is_no_folder_on_disk(written):
 def test_finding_recordings_imports_no_parser(written):
     script = (
         "import sys, pathlib; from playmill._formats.source import find_recordings;"
-        "print(len(find_recordings(pathlib.Path(sys.argv[1]))), {'h5py', 'mcap', 'pyarrow', 'importlib.metadata'} & set(sys.modules))"
+        "found = find_recordings(pathlib.Path(sys.argv[1]));"
+        "print(len(found), {'h5py', 'mcap', 'pyarrow', 'importlib.metadata'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, written[0]], text=True) == "7 set()\n"
 
 
-def test_a_missing_extra_costs_only_its_own_recordings(written, monkeypatch):
+def test_a_missing_extra_costs_only_its_own_recordings(written, monkeypatch, tmp_path):
+    monkeypatch.setenv("PLAYMILL_CACHE", str(tmp_path))
     for module in ("h5py", "mcap", "mcap.data_stream"):
         monkeypatch.setitem(sys.modules, module, None)
     episodes = playmill.audit(written[0], workers=1).episodes

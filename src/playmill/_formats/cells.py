@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -46,9 +47,21 @@ def read_cells(path: Path, mapping: dict[str, Mapped]) -> Cells:
             return _collect(_parquet(binary), mapping, mark=".")
     with open_text(path) as file:
         if suffix == ".jsonl":
-            return _collect(_json_lines(file), mapping, mark=".")
+            return _collect(_foreseen(_json_lines(file), path), mapping, mark=".")
         separator, chunks = _delimited(file, mapping)
-        return _collect(chunks, mapping, mark="." if separator == "," else None)
+        return _collect(_foreseen(chunks, path), mapping, mark="." if separator == "," else None)
+
+
+def _foreseen(chunks: Iterator[_Chunk], path: Path) -> Iterator[_Chunk]:
+    """Short lines below many names make a huge table of a small file. Counting them refuses it before it is built."""
+    most_lines, counted, names = path.stat().st_size // 2, False, set[str]()
+    for numbers, columns in chunks:
+        names.update(columns)
+        if most_lines * len(names) > MAX_VALUES and not counted:
+            with path.open("rb") as file:
+                most_lines, counted = sum(part.count(b"\n") for part in iter(partial(file.read, MAX_LINE), b"")), True
+        check_size(most_lines * len(names), len(names))
+        yield numbers, columns
 
 
 def cells_of(columns: dict[str, Sequence[Any]], mapping: dict[str, Mapped]) -> Cells:

@@ -16,6 +16,7 @@ from playmill._episode.recording import LogFile, Reading, Recording
 from playmill._errors import PlaymillError, needs_extra
 from playmill._formats.folder import Folder
 from playmill._formats.meta import Meta
+from playmill._run.watch import beat
 from playmill._video.index import MAX_PIXELS, MAX_SECONDS, VideoIndex
 from playmill._video.source import Frames, Video, steady_index
 
@@ -53,7 +54,10 @@ class CsgoPictures(Video):
         try:
             with _open(self.path) as file:
                 frames = _count_frames(file)
-                shapes = {_dataset(file, PICTURE.format(frame)).shape for frame in range(frames)}
+                shapes = set()
+                for frame in range(frames):
+                    beat()
+                    shapes.add(_dataset(file, PICTURE.format(frame)).shape)
                 kind = _dataset(file, PICTURE.format(0)).dtype
             shape = shapes.pop()
             if shapes or len(shape) != 3 or shape[2] != 3 or not all(shape) or kind != np.uint8:

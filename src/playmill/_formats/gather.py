@@ -52,6 +52,7 @@ class Gathered:
 
     def events(self, clock: Callable[[np.ndarray], np.ndarray]) -> EventLog:
         """`clock` turns the recorder's times into seconds of the video, and keeps their order."""
+        check_size(len(self), len(self._series))
         actions, state = {}, {}
         for name, (times, values, _) in sorted(self._series.items()):
             order = np.argsort(times, kind="stable")

@@ -54,7 +54,7 @@ def messages(path: Path, profile: str) -> Iterator[Message]:
                             f"unpacks to more than the limit of 64 MB a chunk, or {_MAX_RATIO} times its size. "
                             "Write it again in smaller chunks, without compression."
                         )
-                    records = _records(io.BytesIO(_unpacked(chunk)))
+                    records = _inside(_unpacked(chunk))
                 for code, body in records:
                     if code == Opcode.MESSAGE:
                         channel, _, logged, published = _MESSAGE.unpack_from(body)
@@ -88,6 +88,15 @@ def _records(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         if len(body := file.read(length)) < length:
             return
         yield code, body
+
+
+def _inside(chunk: bytes) -> Iterator[tuple[int, bytes]]:
+    left = len(chunk)
+    for code, body in _records(io.BytesIO(chunk)):
+        left -= _RECORD.size + len(body)
+        yield code, body
+    if left:
+        raise ValueError("a chunk ends within a record")
 
 
 def _unpacked(chunk: Any) -> bytes:

@@ -99,7 +99,7 @@ def _video_clock(events: "_Events", index: VideoIndex) -> Callable[[np.ndarray],
         raise PlaymillError(f"names {len(events.screens)} video files, and a recording has one. Split it.")
     captured, addresses = np.array(sorted(*events.screens.values())).T
     stamps, times = index.pts * float(index.tick), index.times
-    frames: np.ndarray = np.searchsorted((stamps[1:] + stamps[:-1]) / 2, addresses)
+    frames = np.digitize(addresses, (stamps[1:] + stamps[:-1]) / 2)
     # A truncated video lacks the last of them.
     present = addresses < stamps[-1] + 0.5 / float(index.fps)
     found = present & (np.abs(stamps[frames] - addresses) < 0.5 / float(index.fps))

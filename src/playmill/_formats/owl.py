@@ -49,13 +49,16 @@ def find(folder: Folder) -> Iterator[Recording]:
         known, problem = _described(about) if about else {}, None
     except PlaymillError as error:
         known, problem = {}, str(error)
+    remarks = [] if about else ["There is no metadata.json, so the game and the contributor are not known."]
+    if any((folder.path / mark).exists() for mark in (".invalid", ".server_invalid")):
+        remarks.append("OWL Control marked this recording as invalid.")
     yield folder.recording(
         "",
         Video(video) if video else None,
         OwlLog(log),
         {"format": "owl"} | known,
         problem=problem,
-        remarks=() if about else ("There is no metadata.json, so the game and the contributor are not known.",),
+        remarks=tuple(remarks),
         lacks=None if video else f"{log.name} has no recording.mp4 beside it.",
     )
 
@@ -98,8 +101,6 @@ class OwlLog(LogFile):
             remarks.append(f"it has no END, so inputs are known for the first {events.last - start:.1f} s only.")
             log = broken_off(whole, events.last - start, index)
         check_clock(log, index.frames, max(float(index.times[-1]), events.marks.get("END", start) - start))
-        if any((self.path.parent / mark).exists() for mark in (".invalid", ".server_invalid")):
-            remarks.append("OWL Control marked this recording as invalid.")
         return Reading(log, remarks, {"format": "owl"})
 
 

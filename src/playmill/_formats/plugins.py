@@ -1,5 +1,7 @@
 """Readers that other packages add through the entry point group `playmill.readers`. docs/formats.md has the terms."""
 
+import hashlib
+import json
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -14,7 +16,7 @@ from playmill._errors import PlaymillError
 from playmill._formats.cells import cells_of
 from playmill._formats.folder import Folder
 from playmill._formats.logs import to_log
-from playmill._formats.meta import Meta, checked_meta, column_map, merge
+from playmill._formats.meta import Meta, checked_meta, column_map
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 
@@ -25,7 +27,7 @@ GROUP = "playmill.readers"
 class Plugin:
     name: str
     target: str  # as module:attribute
-    version: str  # its package's, so that what an older one read is not reused
+    edition: str  # changes with its code, so that what an older one read is not reused
 
     def load(self) -> Any:
         from importlib.metadata import EntryPoint
@@ -41,7 +43,7 @@ class Plugin:
         except (Exception, SystemExit) as error:
             raise PlaymillError(
                 f"the reader {self.name!r} ({self.target}) failed to {what}: {type(error).__name__}: "
-                f"{str(error)[:300]}. Mend or uninstall that reader."
+                f"{str(error)[:300].rstrip('.')}. Mend or uninstall that reader."
             ) from None
 
 
@@ -72,6 +74,9 @@ def _recording(folder: Folder, plugin: Plugin, reader: Any, path: Path) -> Recor
         video = folder.take_video(path.stem) if named is None else folder.follow(named)
         if video is not None and not video.exists():
             video, lacks = None, f"{path.name} has no video: {named} is not there."
+        with plugin.doing("describe it"):
+            said = json.dumps(dict(reader.describe(path)) if hasattr(reader, "describe") else {}, allow_nan=False)
+            known |= checked_meta(json.loads(said), "its description")
     except PlaymillError as error:
         problem = f"{path.name}: {error}"
     return folder.recording(
@@ -97,16 +102,13 @@ class PluginLog(LogFile):
     def read(self, meta: Meta, index: VideoIndex) -> Reading:
         try:
             with self.plugin.doing("read it"):
-                reader = self.plugin.load()
-                said = checked_meta(dict(reader.describe(self.path)), "describe") if hasattr(reader, "describe") else {}
-                columns = reader.read(self.path)
+                columns = self.plugin.load().read(self.path)
                 if not isinstance(columns, Mapping) or len({len(values) for values in columns.values()}) != 1:
                     raise TypeError("read must give a dict of columns that are equally long")
-                meta = merge(said, meta)
                 cells = cells_of({str(name): values for name, values in columns.items()}, column_map(meta))
         except PlaymillError as error:
             raise PlaymillError(f"is not read, as {error}") from None
-        return replace(to_log(cells, meta, index), meta=said)
+        return to_log(cells, meta, index)
 
 
 @lru_cache(1)
@@ -121,7 +123,9 @@ def _installed(search_path: tuple[str, ...]) -> dict[Plugin, Any]:
         plugin = Plugin(entry.name, entry.value, entry.dist.version if entry.dist else "")
         try:
             with plugin.doing("load"):
-                readers[plugin] = plugin.load()
+                reader, file = plugin.load(), getattr(sys.modules[entry.module], "__file__", None)
+                code = hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else ""
+            readers[replace(plugin, edition=f"{plugin.edition} {code}")] = reader
         except PlaymillError as error:
             readers[plugin] = error
     return readers
