@@ -18,6 +18,7 @@ from playmill._curate.windows import Cutting, applied_repair
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
 from playmill._run.pool import Pool, Progress
+from playmill._video.read import converted
 
 MOTION = ("turn", "pitch", "forward", "sideways", "shift", "match", "change", "brightness")
 _LARGEST = float(np.finfo(np.float32).max)
@@ -142,7 +143,7 @@ class _Decoder:
         have = {number: self._last[number] for number in range(start, end) if number in self._last}
         self._wanted.extend(number for number in range(start, end) if number not in have)
         for number, frame in islice(self._decoded, len(self._wanted)):
-            have[number] = frame.to_ndarray(format="rgb24")
+            have[number] = converted(frame, "rgb24").to_ndarray()
         if len(have) < end - start:
             raise PlaymillError(f"Frames {start} to {end} of {self._video.name} no longer decode. Did the file change?")
         frames = np.stack([have[number] for number in range(start, end)])

@@ -13,6 +13,7 @@ from playmill._audit.result import Case
 from playmill._audit.series import smooth
 from playmill._episode.timeline import Repair
 from playmill._motion.record import Motion
+from playmill._video.read import converted
 
 WIDTH, HEIGHT = 1000, 100  # the charts' own units
 MAX_THUMBED = 6  # faults with thumbnails in one recording
@@ -90,7 +91,7 @@ def _thumbnails(case: Case, motion: Motion, fault: Finding) -> list[tuple[int, s
     height = max(round(_THUMB_WIDTH * index.height / index.width), 2)
     thumbnails = []
     for number, frame in case.recording.video.frames(index, np.unique(wanted).tolist()):
-        pixels = frame.reformat(_THUMB_WIDTH, height, "bgr24", interpolation="AREA").to_ndarray()
+        pixels = converted(frame, "bgr24", width=_THUMB_WIDTH, height=height, interpolation="AREA").to_ndarray()
         jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 75])[1]
         thumbnails.append((number, base64.b64encode(jpeg.tobytes()).decode()))
     return thumbnails

@@ -1,10 +1,13 @@
 """Frames in, by number."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from playmill._run.watch import beat
 from playmill._video.index import VideoIndex, open_video
@@ -12,6 +15,7 @@ from playmill._video.index import VideoIndex, open_video
 # The loop filter costs a quarter of the decoding. Without it, errors of a few grey levels build up between keyframes,
 # but they travel with the picture, so that motion is measured as well as before.
 _ROUGH = {"skip_loop_filter": "all"}
+_local = threading.local()
 
 
 def read_frames(
@@ -89,11 +93,18 @@ def _packets_from(
     yield None
 
 
+def converted(frame: av.VideoFrame, pixels: str, **options: Any) -> av.VideoFrame:
+    """In another pixel format. `frame.reformat` keeps threads of its own, for which a forked worker waits for ever."""
+    if not hasattr(_local, "reformatter"):
+        _local.reformatter = VideoReformatter()
+    return _local.reformatter.reformat(frame, format=pixels, threads=1, **options)
+
+
 def luma(frame: av.VideoFrame) -> np.ndarray:
     """The brightness plane, (height, width), without a copy for YUV video. More than 8 bits come as uint16."""
     name = frame.format.name
     if name not in _EIGHT_BIT and name not in _TEN_BIT:
-        frame = frame.reformat(format="gray")
+        frame = converted(frame, "gray")
     plane = frame.planes[0]
     pixels = np.frombuffer(plane, np.uint16 if name in _TEN_BIT else np.uint8)  # type: ignore[call-overload]
     return pixels.reshape(plane.height, -1)[:, : plane.width]

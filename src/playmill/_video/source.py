@@ -14,7 +14,7 @@ from playmill._errors import PlaymillError
 from playmill._run.cache import content_digest
 from playmill._run.places import stamp
 from playmill._video.index import VideoIndex, index_video
-from playmill._video.read import read_frames
+from playmill._video.read import converted, read_frames
 
 Frames = Iterator[tuple[int, av.VideoFrame]]
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the picture
@@ -92,7 +92,7 @@ def _remembered_index(path: Path, _stamp: str) -> VideoIndex:
 
 
 def _painted(frame: av.VideoFrame, boxes: tuple[Box, ...]) -> av.VideoFrame:
-    frame = frame.reformat(format="yuv420p")
+    frame = converted(frame, "yuv420p")
     frame.make_writable()  # the decoder builds later frames on this one
     for plane in frame.planes:
         pixels = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)  # type: ignore[call-overload]
