@@ -4,6 +4,7 @@ import json
 import shutil
 from fractions import Fraction
 
+import av
 import foreign
 import numpy as np
 import pytest
@@ -146,6 +147,13 @@ def test_csgo_keeps_its_colours_and_says_what_was_inferred(tmp_path):
     clip = playmill.load(tmp_path / "out")[0]
     assert np.abs(clip["frames"].mean((0, 1, 2)) - (200, 40, 10)).max() < 4
     assert clip["provenance"] == "inferred"
+
+
+def test_a_script_that_has_converted_frames_itself_does_not_hang_the_workers(tmp_path, monkeypatch):
+    monkeypatch.setenv("PLAYMILL_STALL_SECONDS", "20")
+    av.VideoFrame(640, 360, "yuv420p").to_ndarray(format="rgb24")
+    foreign.csgo(short(11), tmp_path)
+    assert audit_one(tmp_path).faults == []
 
 
 @pytest.mark.parametrize("name", ["frame_3_x", "frame_3_y"])

@@ -18,6 +18,7 @@ from playmill._formats.folder import Folder
 from playmill._formats.meta import Meta
 from playmill._run.watch import beat
 from playmill._video.index import MAX_PIXELS, MAX_SECONDS, VideoIndex
+from playmill._video.read import converted
 from playmill._video.source import Frames, Video, steady_index
 
 # An action is SWITCHES, each 0 or 1, then a one-hot choice from MOUSE_X, then one from MOUSE_Y.
@@ -78,7 +79,7 @@ class CsgoPictures(Video):
                         continue  # the caller sees which frames are missing
                     frame = av.VideoFrame.from_ndarray(pixels, "bgr24")
                     # Brightness is measured on video's scale, which starts at 16.
-                    yield number, frame.reformat(format="yuv420p") if rough else frame
+                    yield number, converted(frame, "yuv420p") if rough else frame
         except PlaymillError as error:
             raise PlaymillError(f"{self.name} {error}") from None
 
