@@ -1,5 +1,6 @@
 """What is particular to each outside format."""
 
+import csv
 import json
 import shutil
 from fractions import Fraction
@@ -95,6 +96,7 @@ def test_an_old_vpt_recorder_under_another_name(tmp_path):
     for row, line in enumerate(lines):
         del line["mouse"]["dwheel"], line["milli"]
         line["hotbar"] = 3 + (row > 20)
+    lines[9]["mouse"]["buttons"] = [1.0]
     lines[0] |= {"mouse": None, "keyboard": None}
     lines[5]["keyboard"] |= {"newKeys": ["key.keyboard.q"], "chars": "?"}
     text = foreign.write_lines(path, lines).read_bytes()
@@ -102,6 +104,7 @@ def test_an_old_vpt_recorder_under_another_name(tmp_path):
     columns, remarks, meta = read(tmp_path)
     assert (meta["format"], where(columns["q"]), columns["hotbar"][21]) == ("vpt", [5], 4)
     assert columns["mouse_dx"][:39].tolist() == short().columns["mouse_dx"][:39].tolist()
+    assert where(columns["mouse_right"]) == [9]
     assert "cut off" in remarks and "no wheel" in remarks and "4" not in columns
     path.write_bytes(text.replace(b'"dy": 0.0', b'"dy": "far"', 1))
     assert refusal(tmp_path).startswith("mine.jsonl line 2 ")
@@ -335,6 +338,17 @@ def test_an_old_owl_recording_under_other_names(tmp_path):
     columns, remarks, meta = read(tmp_path)
     assert columns["mouse_dx"].tolist() == short().columns["mouse_dx"].tolist()
     assert meta["format"] == "owl" and "no VIDEO_START" in remarks
+
+
+def test_an_owl_log_that_went_through_a_spreadsheet(tmp_path):
+    path = foreign.owl(short(), tmp_path)
+    rows = [[time.replace(".", ","), *rest] for time, *rest in csv.reader(path.read_text().splitlines())]
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([["My run"], rows[0], ["s", "", ""], *rows[1:], []])
+    columns, remarks, _ = read(tmp_path)
+    assert columns["mouse_dx"].tolist() == short().columns["mouse_dx"].tolist() and "START's" in remarks
+    path.write_bytes(path.read_bytes().replace(rows[5][0].encode(), b"#N/A", 1))
+    assert "#N/A" in refusal(tmp_path)
 
 
 def test_owl_logs_that_were_damaged(tmp_path):

@@ -25,7 +25,7 @@ _MAX_UNPACKED = 1 << 30
 HEADER_WITHIN = 100  # lines
 _CHUNK = 20_000  # rows held as text at once
 _LETTER = re.compile(r"[^\W\d_]")
-_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")  # such as #REF!, which is no comment
+SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")  # such as #REF!, which is no comment
 
 _Chunk = tuple[Sequence[int], dict[str, Sequence[Any]]]  # line numbers, and cells by the file's own names
 
@@ -163,7 +163,7 @@ def _rows(reader: Any, above: int) -> Iterator[_Chunk]:
 def _is_data(row: list[str], header: list[str], first: bool) -> bool:
     """Not an empty row, a comment, the header again, or a row of units below it."""
     text = "".join(row).strip()
-    if not text or row == header or (row[0].startswith("#") and not _SHEET_ERROR.fullmatch(row[0])):
+    if not text or row == header or (row[0].startswith("#") and not SHEET_ERROR.fullmatch(row[0])):
         return False
     return not first or bool(re.search(r"[\d#]", text))
 

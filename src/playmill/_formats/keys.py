@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from playmill._episode.controls import is_key
 
@@ -65,15 +66,19 @@ def named_key(spelling: str) -> str:
     return name if is_key(name) else f"key_{name or spelling[:8].encode(errors='replace').hex() or 'unnamed'}"
 
 
-def virtual_key(code: object) -> str:
+def virtual_key(code: Any) -> str:
     """Our name for one of Windows' virtual-key codes."""
-    if not isinstance(code, int) or not 0 <= code <= 0xFFFF:
-        raise ValueError("a key's code is a whole number")
-    return _VIRTUAL.get(code) or f"key_vk{code}"
+    return _VIRTUAL.get(code := _whole(code)) or f"key_vk{code}"
 
 
-def mouse_button(number: object) -> str:
+def mouse_button(number: Any) -> str:
     """Counted from 0: left, right, middle."""
-    if not isinstance(number, int) or not 0 <= number <= 0xFFFF:
-        raise ValueError("a button is a whole number")
+    number = _whole(number)
     return MOUSE_BUTTONS[number] if number < len(MOUSE_BUTTONS) else f"key_mouse{number + 1}"
+
+
+def _whole(code: Any) -> int:
+    """Tools that pass data through tables write 1 as 1.0 or "1"."""
+    if not 0 <= (number := float(code)) <= 0xFFFF or number % 1:
+        raise ValueError("the code of a key or button is a whole number")
+    return int(number)

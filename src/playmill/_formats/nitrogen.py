@@ -93,7 +93,7 @@ def _read_chunk(path: Path | None) -> _Chunk:
     hidden = tuple(box for box in [*overlay, *others, *around] if box[0] < box[2] and box[1] < box[3])
     if len(hidden) > _MAX_BOXES:
         raise PlaymillError(f"{path.name} has more than the limit of {_MAX_BOXES} boxes. Copy it again.")
-    game = str(about.get("game") or "other").strip()
+    game = str(about.get("game") or "other").strip().lower()
     return _Chunk(name, None if game == "other" else game, seconds, hidden, bool(overlay))
 
 

@@ -1,5 +1,6 @@
 """OWL Control: a folder with recording.mp4, a CSV of input events on the Unix clock, and metadata.json."""
 
+import csv
 import hashlib
 import json
 import re
@@ -13,7 +14,7 @@ from playmill._episode.controls import IN_MENU
 from playmill._episode.log import Log
 from playmill._episode.recording import LogFile, Reading, Recording
 from playmill._errors import PlaymillError
-from playmill._formats.cells import HEADER_WITHIN, open_text, text_lines
+from playmill._formats.cells import HEADER_WITHIN, SHEET_ERROR, open_text, text_lines
 from playmill._formats.folder import LOGS, VIDEOS, Folder
 from playmill._formats.gather import MISSHAPEN, Gathered, broken_off
 from playmill._formats.keys import WHEEL_NOTCH, virtual_key
@@ -49,7 +50,7 @@ def find(folder: Folder) -> Iterator[Recording]:
         known, problem = _described(about) if about else {}, None
     except PlaymillError as error:
         known, problem = {}, str(error)
-    remarks = [] if about else ["There is no metadata.json, so the game and the contributor are not known."]
+    remarks = [] if "contributor" in known else ["No metadata.json names the machine, so it gives no contributor."]
     if any((folder.path / mark).exists() for mark in (".invalid", ".server_invalid")):
         remarks.append("OWL Control marked this recording as invalid.")
     yield folder.recording(
@@ -88,7 +89,7 @@ class OwlLog(LogFile):
                 try:
                     if row := header.split(line):
                         events.add(*row)
-                except MISSHAPEN:
+                except (*MISSHAPEN, csv.Error):
                     if line.endswith(("\n", "\r")) or "END" in events.marks:
                         raise PlaymillError(
                             f"line {number} is not a time, an event and its arguments as OWL Control writes them: "
@@ -120,7 +121,8 @@ def _video_start(events: "_Events", meta: Meta, remarks: list[str]) -> float:
 class _Header:
     """The recorder does not double the quotes inside its quoted JSON, so no CSV reader can split its lines."""
 
-    def __init__(self, names: list[str], separator: str) -> None:
+    def __init__(self, line: str, names: list[str], separator: str) -> None:
+        self._line, self._first = line, True
         self._separator, self._width = separator, len(names)
         self._time, self._kind, self._arguments = map(names.index, _COLUMNS)
 
@@ -130,31 +132,40 @@ class _Header:
             for separator in ",;\t|":
                 names = [plain_name(cell.strip("\"'# \r\n")) for cell in line.split(separator, 32)]
                 if set(_COLUMNS) <= set(names):
-                    return cls(names, separator)
+                    return cls(line, names, separator)
         raise PlaymillError(
             f"has no header `{','.join(_COLUMNS)}`. Save it as UTF-8 with that header; if it is not from "
             "OWL Control, give it its video's name."
         )
 
     def split(self, line: str) -> tuple[float, str, Any] | None:
-        """None for an empty row, a comment or the header again."""
-        if not line.strip(',;|" \t\r\n') or line.startswith("#"):
+        """None for an empty row, a comment, a row of units or the header again."""
+        first, self._first = self._first, False
+        if not line.strip(',;|" \t\r\n') or (line.startswith("#") and not SHEET_ERROR.match(line)):
             return None
-        *cells, rest = line.rstrip("\r\n").split(self._separator, self._arguments)
-        cells += rest.rsplit(self._separator, self._width - self._arguments - 1)
+        if (first and not re.search(r"\d", line)) or line == self._line:
+            return None
+        cells = self._cells(line.rstrip("\r\n"))
         time, kind = cells[self._time].strip("\"' "), cells[self._kind].strip("\"' ").upper()
-        if kind == "EVENT_TYPE":
-            return None
         try:
             seconds = float(time)
         except ValueError:
-            seconds = float(
-                to_numbers([time], "," if re.search(r",\d*$", time) and "." not in time[-8:] else ".")[0][0]
-            )
+            # No Unix time is below a thousand, so a single comma can only be the decimal mark.
+            seconds = float(to_numbers([time], "," if time.count(",") == 1 else ".")[0][0])
         if not abs(seconds) < 1e11:
             raise ValueError("not a time")
-        arguments = cells[self._arguments].strip("\"' ").replace('""', '"')
-        return seconds, kind, json.loads(arguments or "[]")
+        try:
+            return seconds, kind, json.loads(cells[self._arguments].strip("\"' ").replace('""', '"'))
+        except ValueError:
+            if kind in _MARKS:  # whose JSON does not survive a spreadsheet
+                return seconds, kind, None
+            raise
+
+    def _cells(self, line: str) -> list[str]:
+        if line.startswith('"'):  # saved again by a program that quotes rightly
+            return next(csv.reader([line], delimiter=self._separator, skipinitialspace=True))
+        *cells, rest = line.split(self._separator, self._arguments)
+        return cells + rest.rsplit(self._separator, self._width - self._arguments - 1)
 
 
 class _Events:
@@ -162,6 +173,7 @@ class _Events:
         self.marks: dict[str, float] = {}
         self.rows, self.fractions, self.last = 0, False, -1e11
         self._own, self._unknown = Gathered(), Counter[str]()
+        self._mangled = False
         # A pad's button is reported twice, as a switch and as a value: the better report, then the other.
         self._pads: dict[str, tuple[Gathered, Gathered]] = defaultdict(lambda: (Gathered(), Gathered()))
 
@@ -182,6 +194,7 @@ class _Events:
                 self._own.add(IN_MENU, time, kind == "UNFOCUS")
             if kind == "START" and isinstance(arguments, dict):
                 self._held(time, arguments.get("inputs") or {})
+            self._mangled |= kind == "START" and arguments is None
         elif re.fullmatch(r"\w{1,40}", kind):
             self._unknown[kind] += 1
         else:
@@ -204,6 +217,8 @@ class _Events:
         self._pads[str(pad)][not better].add(name, time, -value if name in _UP_POSITIVE else value)
 
     def joined(self, start: float, remarks: list[str]) -> Gathered:
+        if self._mangled:
+            remarks.append("START's arguments are not valid JSON, so keys that were already down then are not known.")
         if self._unknown:
             remarks.append(f"events of the kind {', '.join(sorted(self._unknown)[:8])} are not read.")
         if len(self._pads) > 1:

@@ -21,6 +21,7 @@ from playmill._video.source import Video
 _KNOWN = {"format": "vpt", "title": "minecraft", "mouse_degrees_per_count": 0.15}
 _NAME = re.compile(r"(?:trimmed_)?(?P<alias>.+)-(?P<session>[0-9a-f]{12})-(?P<start>\d{8}-\d{6})")
 _SEGMENT = 300  # seconds at most
+_ATTACK = "mouse_left"
 _POSE = ("xpos", "ypos", "zpos", "yaw", "pitch")
 
 
@@ -155,14 +156,14 @@ class _Lines:
     def _actions(self, line: Any) -> dict[str, Any]:
         # Older recorders write null for a device that did nothing.
         mouse, keyboard = line["mouse"] or {"dx": 0, "dy": 0}, line["keyboard"] or {}
-        new = _list(mouse, "newButtons")
-        self._stuck = new == [0] if not self.rows else self._stuck and 0 not in new
-        buttons = {*_list(mouse, "buttons"), *new}
-        if self._stuck and 0 in buttons:
-            buttons.remove(0)
+        new, buttons = ({*map(mouse_button, _list(mouse, name))} for name in ("newButtons", "buttons"))
+        self._stuck = self._stuck and _ATTACK not in new if self.rows else new == {_ATTACK}
+        buttons |= new
+        if self._stuck and _ATTACK in buttons:
+            buttons.remove(_ATTACK)
             self.stuck_rows = self.rows + 1
         keys = [named_key(key.removeprefix("key.keyboard.")) for key in _list(keyboard, "keys", "newKeys")]
-        actions = dict.fromkeys([*keys, *map(mouse_button, buttons)], 1.0)
+        actions = dict.fromkeys([*keys, *buttons], 1.0)
         if "dwheel" in mouse:
             actions["mouse_wheel"] = -float(mouse["dwheel"])
         elif line["mouse"] and self._slot not in (None, line.get("hotbar")) and not any(map(str.isdigit, keys)):
