@@ -174,8 +174,6 @@ def test_a_declared_menu_misleads_nothing(tmp_path):
     episode = audit_one(tmp_path / "declared")
     assert (episode.offset_frames, kinds(episode.faults)) == (4, ["sync_offset"])
     assert [(f.start_frame, f.end_frame) for f in episode.findings if "menu is open" in f.message] == [(100, 330)]
-    kept = {}
-    for name in ("silent", "declared"):
-        curate(tmp_path / name, tmp_path / f"{name}-out", drop=["menus"])
-        kept[name] = np.concatenate([clip["start_frame"] + np.arange(30) for clip in samples(tmp_path / f"{name}-out")])
-    assert len(kept["declared"]) >= 150 and declared[kept["declared"]].sum() <= 6
+    assert kinds(audit_one(tmp_path / "silent").faults) == ["log_mismatch", "sync_offset"]
+    curate(tmp_path / "declared", tmp_path / "out", drop=["menus"])
+    assert sorted(clip["start_frame"] for clip in samples(tmp_path / "out")) == [4, 34, 64, 330, 360, 390, 420]
