@@ -407,7 +407,7 @@ def test_p2p_taps_pads_and_converted_timing(tmp_path):
     ("name", "frames", "fps", "by_model", "keys"),
     [
         ("user_only", 157, 20, 0, {"w", "space", "3"}),
-        ("system_only", 386, 20, 382, {"w", "space", "mouse_left"}),
+        ("system_only", 386, 20, 382, {"w", "space", "mouse_left", "mouse_dx"}),
         ("system_and_user", 741, 20, 491, {"e", "mouse_right"}),
         ("gamepad_annotation", 1200, 60, 0, {"pad_south", "pad_start"}),
     ],

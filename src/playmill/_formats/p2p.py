@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from playmill._episode.controls import MOUSE
 from playmill._episode.log import TableLog
 from playmill._episode.recording import LogFile, Reading, Recording
 from playmill._errors import PlaymillError
@@ -30,7 +31,7 @@ _USER, _ENVIRONMENT, _SOURCE_INFO = 3, 6, 9
 _USER_ACTION, _MINECRAFT, _SYSTEM_ACTION, _TIME, _EVENTS = 1, 2, 6, 8, 9
 _OLD_MOUSE, _KEYBOARD, _KNOWN, _MOUSE, _PAD = 1, 2, 3, 4, 5
 _DELTA, _SCROLL, _BUTTONS = 3, 4, 9
-_BUTTON_EVENT, _KEY_EVENT, _EVENT_TIME = 1, 2, 6
+_BUTTON_EVENT, _KEY_EVENT, _MOVE_EVENT, _EVENT_TIME = 1, 2, 5, 6
 
 
 def find(folder: Folder) -> Iterator[Recording]:
@@ -114,15 +115,28 @@ class _Rows:
         self.times: list[float] = []
         self._known: list[bool] = []
         self._held: set[str] = set()
+        self._buttons: set[str] = set()  # those that the events say are down
 
     def add(self, frame: Message) -> None:
         row, time = len(self.times), frame.number(_TIME)
         system = frame.part(_SYSTEM_ACTION)
         action = system if system.number(_KNOWN) else frame.part(_USER_ACTION)
-        held = _switches(action)
+        events = [Message(event) for event in frame.all(_EVENTS)]
+        held, motion, passing = _switches(action), _motion(action), set()
+        for name, down, when in _changes(events):
+            # A row lists the keys that are down at its end. Its events show taps, and keys held for most of it.
+            if name not in self._held if down else name in self._held and 2 * when > time + self.times[-1]:
+                passing.add(name)
+            if name in MOUSE_BUTTONS:
+                self._buttons = self._buttons | {name} if down else self._buttons - {name}
+        if action is system:
+            # The recorder can leave a model's mouse out of its action, though the events show what the game got.
+            held |= self._buttons
+            moves = [event.part(_MOVE_EVENT) for event in events if _MOVE_EVENT in event]
+            if moves and not (motion.get("mouse_dx") or motion.get("mouse_dy")):
+                motion |= {name: sum(move.number(axis) for move in moves) for axis, name in enumerate(MOUSE, 1)}
         if known := bool(action.number(_KNOWN)):
-            passing = _passing(frame, self._held, (time + self.times[-1]) / 2) if row else set()
-            self.values.add_all(row, dict.fromkeys(held | passing, 1) | _motion(action) | _pad(action))
+            self.values.add_all(row, dict.fromkeys(held | passing, 1) | motion | _pad(action))
             self.values.add("by_model", row, action is system)
         if _MINECRAFT in frame:
             state = frame.part(_MINECRAFT)
@@ -161,17 +175,13 @@ def _switches(action: Message) -> set[str]:
     return {*map(named_key, action.part(_KEYBOARD).texts(1)), *map(mouse_button, buttons)}
 
 
-def _passing(frame: Message, before: set[str], middle: float) -> set[str]:
-    """A row lists the keys that are down at its end. Its events show taps, and keys held for most of it."""
-    keys = set()
-    for event in map(Message, frame.all(_EVENTS)):
-        if _KEY_EVENT in event:
-            name, change = named_key(event.part(_KEY_EVENT).text(1)), event.part(_KEY_EVENT)
-        elif (name := f"mouse_{(change := event.part(_BUTTON_EVENT)).text(1).lower()}") not in MOUSE_BUTTONS:
-            continue
-        if name not in before if change.number(2) else name in before and event.number(_EVENT_TIME) > middle:
-            keys.add(name)
-    return keys
+def _changes(events: list[Message]) -> Iterator[tuple[str, bool, float]]:
+    """The key or button, whether it went down, and when."""
+    for event in events:
+        change = event.part(_KEY_EVENT if _KEY_EVENT in event else _BUTTON_EVENT)
+        name = named_key(change.text(1)) if _KEY_EVENT in event else f"mouse_{change.text(1).lower()}"
+        if _KEY_EVENT in event or name in MOUSE_BUTTONS:
+            yield name, bool(change.number(2)), event.number(_EVENT_TIME)
 
 
 def _motion(action: Message) -> dict[str, float]:
