@@ -62,9 +62,11 @@ def _why_unreadable(path: Path, error: OSError | av.FFmpegError) -> str:
     if isinstance(error, OSError):
         return f"{error.strerror}. Check the file and its permissions."
     with path.open("rb") as file:
-        head = file.read(12)
+        head = file.read(23)
     if not head:
         return "the file is empty. Copy it again."
+    if head == b"version https://git-lfs":
+        return "it is a Git LFS pointer, and not the video. Run `git lfs pull` in the dataset."
     if head[4:8] == b"ftyp":
         return (
             "it is an MP4 without a usable index, as when a recorder stops before it finishes the file. "
