@@ -1,0 +1,96 @@
+"""A camera whose pictures are PNG or JPEG files inside the Parquet."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from playmill._errors import PlaymillError
+from playmill._formats.lerobot_tables import episode_rows, frame_numbers, open_parquet, read_rows
+from playmill._video.index import MAX_PIXELS, MAX_SECONDS, VideoIndex
+from playmill._video.source import Frames, Video, steady_index
+
+
+@dataclass(frozen=True)
+class Pictures(Video):
+    column: str
+    episode: int | None  # None if the file holds no other
+    fps: float
+
+    def index(self) -> VideoIndex:
+        with self._named():
+            count = sum(len(own) for _, own in episode_rows(self.path, self.episode))
+            numbers = frame_numbers(read_rows(self.path, self.episode, ("frame_index",)))
+            numbers = np.arange(count) if numbers is None else (numbers - numbers[0]).astype(np.int64)
+            if np.any(np.diff(numbers) <= 0):
+                raise PlaymillError("has its pictures out of order. Sort its rows by `frame_index`.")
+            if numbers[-1] / self.fps > MAX_SECONDS:
+                raise PlaymillError("has an episode beyond the limit of 24 hours. Split it.")
+            first = next(filter(None, (_decode(data) for _, data in self._stored(0))), None)
+            if first is None:
+                raise PlaymillError(
+                    f"holds no PNG or JPEG picture of up to 8K in `{self.column}`. Export it with the pictures' bytes "
+                    "inside, or with videos: a path to a picture is not followed."
+                )
+        rate = Fraction(self.fps).limit_denominator(1001)
+        return replace(steady_index(count, rate, first.width, first.height), pts=numbers)
+
+    def frames(self, index: VideoIndex, numbers: Iterable[int], *, rough: bool = False) -> Frames:
+        stored: Iterator[tuple[int, bytes | None]] = iter(())
+        at, data = index.frames, None
+        for wanted in numbers:
+            if wanted < at:
+                stored, at = self._stored(wanted), -1
+            try:
+                while at < wanted:
+                    at, data = next(stored, (index.frames, None))
+            except PlaymillError:
+                return  # as with a video, the caller sees which frames are missing
+            if at == wanted and (frame := _decode(data)):
+                # Brightness is measured on the scale of video.
+                yield at, frame.reformat(format="yuv420p", dst_color_range="MPEG") if rough else frame
+
+    def bytes_per_frame(self, index: VideoIndex) -> float:
+        with self._named():
+            return len(next(self._stored(0))[1] or b"")
+
+    def _stored(self, first: int) -> Iterator[tuple[int, bytes | None]]:
+        """Each picture's number and file, from `first` on, a few in memory at a time."""
+        groups, number = episode_rows(self.path, self.episode), 0
+        with open_parquet(self.path) as file:
+            if file.schema_arrow.names.count(self.column) != 1:
+                raise PlaymillError(f"has no column `{self.column}`, which meta/info.json declares. Export it again.")
+            for group, own in groups:
+                if number + len(own) > first:
+                    batches = file.iter_batches(16, [group], [self.column], use_threads=False)
+                    cells = (cell for batch in batches for cell in batch[0])
+                    places = {row: number + place for place, row in enumerate(own.tolist())}
+                    for row, cell in zip(range(own[-1] + 1), cells, strict=False):
+                        if places.get(row, -1) >= first:
+                            value = cell.as_py()
+                            data = value.get("bytes") if isinstance(value, dict) else value
+                            yield places[row], data if isinstance(data, bytes) else None
+                number += len(own)
+        yield number, None
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except PlaymillError as error:
+            raise PlaymillError(f"{self.name} {error}") from None
+
+
+def _decode(data: bytes | None) -> av.VideoFrame | None:
+    if not data:
+        return None
+    decoder = av.CodecContext.create("png" if data.startswith(b"\x89PNG") else "mjpeg", "r")
+    assert isinstance(decoder, av.VideoCodecContext)
+    decoder.thread_count, decoder.options = 1, {"max_pixels": str(MAX_PIXELS)}
+    try:
+        return next(iter(decoder.decode(av.Packet(data))), None)
+    except av.FFmpegError:
+        return None
