@@ -44,9 +44,13 @@ def open_parquet(path: Path) -> Iterator["pq.ParquetFile"]:
 
 
 def check_size(file: "pq.ParquetFile", groups: list[int], columns: tuple[str, ...]) -> None:
-    inside = tuple(f"{name}." for name in columns)
+    columns = tuple(name for name in columns if name in file.schema_arrow.names)
     paths = [file.schema.column(place).path for place in range(file.metadata.num_columns)]
+    inside = tuple(f"{name}." for name in columns)
     leaves = [place for place, path in enumerate(paths) if path in columns or path.startswith(inside)]
+    for group in groups if leaves else ():
+        # A damaged description of a column aborts the process if it is asked for, but is an error if a row is read.
+        next(file.iter_batches(1, [group], list(columns), use_threads=False), None)
     described = (file.metadata.row_group(group) for group in groups)
     if sum(max(sum(g.column(leaf).num_values for leaf in leaves), g.num_rows) for g in described) > MAX_VALUES:
         raise PlaymillError(
@@ -113,9 +117,9 @@ def _episodes(path: Path, written: str) -> tuple[np.ndarray, np.ndarray, np.ndar
     with open_parquet(path) as file:
         if file.schema_arrow.names.count("episode_index") != 1:
             raise PlaymillError("needs one `episode_index` column, to tell its episodes apart. Export it again.")
-        check_size(file, list(range(len(counts))), ("episode_index",))
-        column = file.read(["episode_index"], use_threads=False)[0]
-        if not pa.types.is_integer(column.type) or column.null_count or len(column) != sum(counts):
+        whole = pa.types.is_integer(file.schema_arrow.field("episode_index").type)
+        column = file.read(["episode_index"], use_threads=False)[0] if whole else None
+        if column is None or column.null_count or len(column) != sum(counts):
             raise PlaymillError("needs a whole number in each row of `episode_index`. Export it again.")
         numbers = column.to_numpy()
     order = np.argsort(numbers, kind="stable")
