@@ -11,6 +11,7 @@ import numpy as np
 
 from playmill._audit.duplicates import marks, with_duplicates
 from playmill._audit.episode import audit_recording
+from playmill._audit.peers import judged_by_peers
 from playmill._audit.result import Audit, Case, Sources
 from playmill._audit.whole import mismatch
 from playmill._episode.recording import Recording
@@ -82,7 +83,7 @@ def audit_recordings(
         cases.append(case)
         all_marks.append(own_marks)
         progress("Checking inputs", len(cases), len(tasks))
-    return with_duplicates(_judged_by_title(cases), all_marks)
+    return with_duplicates(judged_by_peers(_judged_by_title(cases)), all_marks)
 
 
 def _audit_one(baseline: "Baseline | None", task: _Task) -> tuple[Case, np.ndarray | None]:
@@ -96,7 +97,8 @@ def _audit_one(baseline: "Baseline | None", task: _Task) -> tuple[Case, np.ndarr
         return audit_recording(replace(recording, problem=problem), video, task.offset, baseline), None
 
     def audited() -> tuple[dict[str, Any], Case, np.ndarray | None]:
-        case, motion, own_marks = audit_recording(recording, video, task.offset, baseline), Motion(video), None
+        case = audit_recording(recording, video, task.offset, baseline, task.cameras)
+        motion, own_marks = Motion(video), None
         if case.readable and recording.video:
             index, own_marks = motion.index, marks(motion)
             cameras = {name: own for name, own in task.cameras.items() if isinstance(own, str)}

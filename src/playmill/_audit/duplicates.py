@@ -43,6 +43,7 @@ def with_duplicates(cases: list[Case], all_marks: list[np.ndarray | None]) -> li
     order.sort(
         key=lambda place: (len(cases[place].result.faults), -cases[place].result.frames, len(cases[place].result.id))
     )
+    order.sort(key=lambda place: not cases[place].recording.has_inputs)  # a copy with a log is worth more
     ranked, cases = [cases[place] for place in order], list(cases)
     shared: dict[int, list[tuple[int, int, int, int]]] = defaultdict(list)  # copy: original, start, end, shift
     first_with: dict[str | None, int] = {}

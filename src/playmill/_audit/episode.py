@@ -1,17 +1,21 @@
 """Audit one recording."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from playmill._audit import robot
+from playmill._audit.cameras import with_cameras
 from playmill._audit.consistency import judge_frames
-from playmill._audit.findings import LEFT_OUT, Finding, count
-from playmill._audit.picture import read_picture
+from playmill._audit.damage import find_damage
+from playmill._audit.findings import Finding
+from playmill._audit.freezes import find_freezes
+from playmill._audit.joints import find_following, is_robot
+from playmill._audit.picture import Picture, read_picture
 from playmill._audit.play import Play, as_played, load_timeline
 from playmill._audit.result import Case, EpisodeAudit
-from playmill._audit.series import mask_of, runs
 from playmill._audit.spans import find_spans
 from playmill._audit.sync import Sync, find_sync
 from playmill._audit.timing import drift_rate, repaired, timing_findings
@@ -26,9 +30,13 @@ if TYPE_CHECKING:
 
 
 def audit_recording(
-    recording: Recording, video: str | PlaymillError | None, offset: int | None, baseline: "Baseline | None"
+    recording: Recording,
+    video: str | PlaymillError | None,
+    offset: int | None,
+    baseline: "Baseline | None",
+    cameras: dict[str, str | PlaymillError] | None = None,
 ) -> Case:
-    """`video` is the digest of its motion record or why it has none. An `offset` replaces the measured one."""
+    """`video` and `cameras` are digests of motion records, or why there is none. An `offset` overrules the audit's."""
     digest = video if isinstance(video, str) else None
     motion = Motion(digest) if digest else None
     frames = motion.index.frames if motion else 0
@@ -46,7 +54,8 @@ def audit_recording(
         alone = recording.video or recording.log
         message = f"{alone and alone.name} has no {'log' if motion else 'video'} of the same name beside it."
         message = recording.lacks or message
-        return refused(Finding("unpaired", 0, frames, message, f"Add or rename the missing file. {left_out}"))
+        declare = ', or declare "inputs": "none"' * bool(motion)
+        return refused(Finding("unpaired", 0, frames, message, f"Add or rename the missing file{declare}. {left_out}"))
     try:
         if not motion.decoded.any():
             raise PlaymillError(f"No frame of {recording.id}'s video can be decoded. Copy it again.")
@@ -54,7 +63,14 @@ def audit_recording(
     except PlaymillError as error:
         return refused(Finding("unreadable", 0, frames, str(error), left_out))
     recording = replace(recording, meta=reading.meta | recording.meta)
-    return _audit(recording, motion, timeline, [*recording.remarks, *reading.remarks], offset, baseline)
+    remarks = [*recording.remarks, *reading.remarks]
+    if not recording.has_inputs:
+        case = _audit_footage(recording, motion, timeline, remarks)
+    elif is_robot(timeline):
+        case = _audit_robot(recording, motion, timeline, remarks, offset)
+    else:
+        case = _audit(recording, motion, timeline, remarks, offset, baseline)
+    return with_cameras(case, timeline, cameras or {})
 
 
 def _audit(
@@ -66,11 +82,11 @@ def _audit(
     baseline: "Baseline | None",
 ) -> Case:
     picture, frames, meta = read_picture(motion), timeline.frames, recording.meta
-    lag = round(meta.get("input_lag_frames", meta.get("input_lag_seconds", 0) * picture.fps))
+    lag = _declared_lag(recording, picture) or 0
     sync = find_sync(timeline, picture, lag) if offset is None else Sync(Alignment(offsets=(float(offset),)))
     repair = Repair(repaired(sync, lag))
     play = as_played(timeline, picture, repair, lag, sync)
-    findings = list(_damage(motion))
+    findings = list(find_damage(motion))
     truncated = any(finding.kind == "truncated_video" for finding in findings)
     findings += timing_findings(timeline, picture, sync, lag, timeline.inputs(repair).covered, truncated)
     suspect = sync is None and is_unrelated(play)
@@ -82,30 +98,19 @@ def _audit(
         findings = _one_per_cause(findings, find_spans(play) if sync else [], picture.fps)
     inverted = [name for name in inverted_axes(play) if name not in meta.get("inverted", ())]
     findings += [inverted_axis(name, frames) for name in inverted]
-    findings += _notes(play, findings, remarks)
+    findings += _notes(picture, play.look, findings, remarks)
     repair, judgement = replace(repair, inverted=tuple(inverted)), None
     if baseline is not None:
         judgement = baseline.judge(as_played(timeline, picture, repair, lag, sync) if inverted else play)
         findings += judgement.notes
 
-    window = max(round(2 * picture.fps), 1)
-    starts = np.arange(0, frames, window)
-    consistency = judge_frames(play)
-    scores = consistency.scores(starts, np.minimum(starts + window, frames))
-    measured = None if sync is None else round(sync.alignment.offsets[0])
-    result = EpisodeAudit(
-        id=recording.id,
-        frames=frames,
-        findings=sorted(findings, key=lambda f: (f.severity, f.start_frame, f.kind)),
-        fps=picture.fps,
-        offset_frames=None if sync and measured and sync.blur and 0 < abs(measured - lag) <= sync.blur else measured,
+    result = _result(recording, timeline, findings, judge_frames(play).scores)
+    result = replace(
+        result,
+        offset_frames=_measured(sync, lag),
         drift=round(drift_rate(sync.alignment, frames), 7) if sync and not sync.blur else None,
-        controls=play.controls,
-        state=timeline.log.state,
         effects=effects(play.controls, play.response),
-        provenance=recording.provenance,
-        _scores=np.zeros(len(starts)) if suspect and picture.first_person else scores,
-        _window=window,
+        _scores=np.zeros(len(result._scores)) if suspect and picture.first_person else result._scores,
         _judgement=judgement,
     )
     return Case(recording, result, motion.digest, repair, lag, True, sync, suspect, _pan_per_count(play))
@@ -117,24 +122,74 @@ def _pan_per_count(play: Play) -> float:
     return abs(float(play.response.look[play.controls.index("mouse_dx"), 0])) * 30 / play.picture.fps
 
 
-def _damage(motion: Motion) -> Iterator[Finding]:
-    index = motion.index
-    broken = runs(~motion.decoded)
-    good = broken.pop()[0] if broken and broken[-1][1] == index.frames else index.frames
-    if good < index.promised_frames:
-        yield Finding(
-            "truncated_video",
-            good,
-            index.promised_frames,
-            f"The file breaks off after {count(good, 'frame')}; its header promises {index.promised_frames:,}.",
-            "Copy it again if you can. `curate` keeps the frames before the break.",
-        )
-    # Frames up to the next keyframe are built on the lost ones, and so may be the B-frames just before.
-    keyframes = np.append(index.keyframes, index.frames)
-    tainted = [(start - 4, int(keyframes[np.searchsorted(keyframes, end)])) for start, end in broken]
-    for start, end in runs(mask_of(tainted, index.frames)):
-        message = f"The video is damaged at frame {start}, and does not decode rightly until frame {end}."
-        yield Finding("unreadable", start, end, message, f"Copy it again if you can. {LEFT_OUT}")
+def _audit_robot(
+    recording: Recording, motion: Motion, timeline: Timeline, remarks: list[str], offset: int | None
+) -> Case:
+    picture, following = read_picture(motion), find_following(timeline)
+    view, sync, lag, findings = robot.check_robot(
+        timeline, picture, following, _declared_lag(recording, picture), offset
+    )
+    repair, damage = Repair(repaired(sync, lag)), list(find_damage(motion))
+    truncated = any(finding.kind == "truncated_video" for finding in damage)
+    timing = timing_findings(timeline, picture, sync, lag, timeline.inputs(repair).covered, truncated)
+    if view.contrary or view.change:
+        timing = [finding for finding in timing if finding.kind not in ("length_mismatch", "log_remark")]
+    known_lag = _declared_lag(recording, picture) is not None or offset is not None
+    freezes = robot.frozen(timeline, picture, following, sync.alignment.offsets[0] if sync else lag)
+    findings += _one_per_cause(
+        [*damage, *(robot.reworded(f, following, known_lag) for f in timing)], freezes, picture.fps
+    )
+    findings += _notes(picture, None, findings, remarks)
+    arm = robot.arm_of(view, picture, following, freezes)
+    result = _result(
+        recording, timeline, findings, arm.consistency if not view.contrary else lambda s, _: np.zeros(len(s))
+    )
+    result = replace(result, offset_frames=_measured(sync, lag), effects=robot.effects(following, picture.fps))
+    # Its `sync` stays None, so that no game's response is fitted to it.
+    return Case(recording, result, motion.digest, repair, lag, True, arm=arm)
+
+
+def _audit_footage(recording: Recording, motion: Motion, timeline: Timeline, remarks: list[str]) -> Case:
+    picture, frames = read_picture(motion), timeline.frames
+    timing = [*find_damage(motion), *timing_findings(timeline, picture, None, 0, np.ones(frames, bool), False)]
+    findings = _one_per_cause(timing, list(find_freezes(picture, None)), picture.fps)
+    findings.append(Finding("cannot_tell", 0, frames, "The video has no inputs, so only its picture is checked."))
+    findings += _notes(picture, None, findings, remarks)
+    result = _result(recording, timeline, findings, lambda starts, _: np.full(len(starts), np.nan))
+    return Case(recording, result, motion.digest, readable=True)
+
+
+def _declared_lag(recording: Recording, picture: Picture) -> int | None:
+    meta = recording.meta
+    if "input_lag_frames" in meta or "input_lag_seconds" in meta:
+        return round(meta.get("input_lag_frames", meta.get("input_lag_seconds", 0) * picture.fps))
+    return None
+
+
+def _measured(sync: Sync | None, lag: int) -> int | None:
+    measured = None if sync is None else round(sync.alignment.offsets[0])
+    return None if sync and measured and sync.blur and 0 < abs(measured - lag) <= sync.blur else measured
+
+
+def _result(
+    recording: Recording,
+    timeline: Timeline,
+    findings: list[Finding],
+    consistency: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> EpisodeAudit:
+    window = max(round(2 * timeline.fps), 1)
+    starts = np.arange(0, timeline.frames, window)
+    return EpisodeAudit(
+        id=recording.id,
+        frames=timeline.frames,
+        findings=sorted(findings, key=lambda f: (f.severity, f.start_frame, f.kind)),
+        fps=timeline.fps,
+        controls=timeline.log.controls,
+        state=timeline.log.state,
+        provenance=recording.provenance,
+        _scores=consistency(starts, np.minimum(starts + window, timeline.frames)),
+        _window=window,
+    )
 
 
 def _one_per_cause(timing: list[Finding], spans: list[Finding], fps: float) -> list[Finding]:
@@ -163,11 +218,11 @@ def _one_per_cause(timing: list[Finding], spans: list[Finding], fps: float) -> l
     ]
 
 
-def _notes(play: Play, findings: list[Finding], remarks: list[str]) -> Iterator[Finding]:
-    picture = play.picture
+def _notes(picture: Picture, look: np.ndarray | None, findings: list[Finding], remarks: list[str]) -> Iterator[Finding]:
     breaks = [f for f in findings if f.kind in ("frozen_video", "dropped_frames")]
     for frame in picture.cuts:
-        flick = np.abs(play.look[frame - 1]).sum() * 30 / picture.fps > 0.4  # too fast to follow, yet no cut
+        # Too fast to follow, yet no cut.
+        flick = look is not None and np.abs(look[frame - 1]).sum() * 30 / picture.fps > 0.4
         if not flick and not any(f.start_frame < frame <= f.end_frame for f in breaks):
             yield Finding("cut", frame, frame + 1, "A new shot starts: a respawn, a teleport, a menu or an edit.")
     if picture.cadence > 1:

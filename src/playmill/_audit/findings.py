@@ -33,6 +33,7 @@ class Finding:
     message: str
     repair: str | None = None  # what `curate` does about a fault, or what only the user can do
     repairable: bool = False  # whether the span's frames are sound after the repair
+    camera: str | None = None  # the further camera that it is about
 
     @property
     def severity(self) -> Literal["fault", "note"]:

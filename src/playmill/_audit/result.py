@@ -7,6 +7,7 @@ import numpy as np
 
 from playmill._audit.consistency import VERDICTS, verdict_codes
 from playmill._audit.findings import Finding
+from playmill._audit.robot import Arm
 from playmill._audit.sync import Sync
 from playmill._episode.recording import Recording
 from playmill._episode.timeline import Repair
@@ -88,6 +89,12 @@ class Case:
     pan_per_count: float = 0.0  # radians, for `mouse_dx`; 0 if it is not seen to turn the camera
     copy_of: tuple[str, ...] = ()  # the recordings whose footage it repeats
     sources: Sources | None = None  # if it is readable
+    arm: Arm | None = None  # if it is a robot's
+
+    @property
+    def is_play(self) -> bool:
+        """Whether it is a game with a log, and neither a robot nor video with no inputs."""
+        return self.arm is None and self.recording.has_inputs
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,6 +13,7 @@ from playmill._audit.result import Case
 from playmill._audit.screens import menu_frames
 from playmill._audit.series import running_median, window_means, window_sums
 from playmill._audit.travel import read_travel, seen_travel
+from playmill._curate.other_features import footage_features, footage_path, joint_motion
 from playmill._episode.controls import is_additive
 from playmill._motion.record import Motion
 from playmill._path.path import CameraPath
@@ -22,6 +23,7 @@ from playmill._path.sources import inputs_path, true_travel, true_turn
 FEATURES = {
     "aim_speed": "degrees a second",
     "movement_speed": "scene distances a second",
+    "joint_speed": "the actions' units a second",
     "input_entropy": "bits",
     "idle_share": "share of frames",
     "away_share": "share of frames",
@@ -55,6 +57,8 @@ def window_features(
 ) -> dict[str, np.ndarray]:
     """A float32 column for each feature; NaN or absent where it cannot be measured."""
     picture, response = play.picture, play.response
+    if not case.is_play:
+        return _other_features(case, play, pose, starts, ends)
 
     def mean(series: np.ndarray, where: np.ndarray | bool = True) -> np.ndarray:
         return window_means(series, starts, ends, where)
@@ -89,6 +93,25 @@ def window_features(
         own = 30 * picture.shift if looks or not response.looks.any() else np.hypot(*shift.T)
         features[f"pixel_shift_{name}"] = mean(own, used & picture.valid)
     features |= {f"share_{name}": mean(used) for name, used in zip(play.controls, active.T, strict=True)}
+    return {name: values.astype(np.float32) for name, values in features.items()}
+
+
+def _other_features(
+    case: Case, play: Play, pose: CameraPath | None, starts: np.ndarray, ends: np.ndarray
+) -> dict[str, np.ndarray]:
+    picture = play.picture
+    features = {
+        "brightness": window_means(picture.motion["brightness"], starts, ends),
+        "pixel_shift": 30 * window_means(picture.shift, starts, ends, picture.valid),
+    }
+    if case.arm:
+        series, ways = joint_motion(play)
+        features |= {name: window_means(values, starts, ends) for name, values in series.items()}
+        features |= {"input_entropy": _entropy(ways, starts, ends), "consistency": case.arm.consistency(starts, ends)}
+    elif len(starts):
+        pose = footage_path(case.recording, play)
+        features |= footage_features(play, pose, starts, ends)
+    features |= span_scores(pose, starts, ends) if pose else {}
     return {name: values.astype(np.float32) for name, values in features.items()}
 
 

@@ -11,6 +11,7 @@ from playmill._curate.recipe import Recipe
 from playmill._curate.recipe_file import RecipeSource, load_recipe, title_of
 from playmill._curate.table import WindowTable, build_table
 from playmill._episode.recording import Recording
+from playmill._formats.no_inputs import assuming_no_inputs
 from playmill._run.files import atomic
 from playmill._run.pool import Pool, Progress, Workers, no_progress
 
@@ -48,7 +49,7 @@ def measure_table(
 
 def table_for(recipe: Recipe, recordings: list[Recording], pool: Pool, progress: Progress) -> WindowTable:
     """The one measurement that `measure`, `curate` and `preview` share."""
-    cases = audit_recordings(recordings, pool, progress, recipe.offset_of, recipe.baseline)
+    cases = audit_recordings(assuming_no_inputs(recordings), pool, progress, recipe.offset_of, recipe.baseline)
     table = build_table(cases, recipe.cutting, pool, progress)
     return with_own_features(table, recipe.features, recipe.cutting, pool, progress)
 

@@ -14,6 +14,7 @@ from playmill._curate.columns import Columns
 from playmill._curate.drop import Drop, dropped
 from playmill._curate.fields import plain_term
 from playmill._curate.gates import Gate, Totals, judge
+from playmill._curate.kinds import kind_warnings
 from playmill._curate.recipe import Recipe
 from playmill._curate.select import select
 from playmill._curate.split import assign_splits
@@ -27,7 +28,7 @@ _REASONS = ("train", "test", "not_selected", "unmeasured", "where", "overlaps_ot
 TRAIN, TEST, NOT_SELECTED, UNMEASURED, WHERE, OVERLAPS, CONSENT, LICENCE = range(len(_REASONS))
 FATES = (*_REASONS, *get_args(Drop))
 
-_BALANCED = ("aim_speed", "movement_speed", "input_entropy")
+_BALANCED = ("aim_speed", "movement_speed", "input_entropy", "joint_speed")
 
 
 @dataclass
@@ -58,6 +59,7 @@ def make_plan(recipe: Recipe, table: WindowTable, title: str = "The recipe", poo
     plan.training = plan.rows(TRAIN)
     _drop(plan, pool or Pool(1))
     _mind_units(plan)
+    plan.warnings += kind_warnings(table.cases, recipe.drop)
     with _blaming(title, "where"):
         _filter(plan, columns)
     with _blaming(title, "select"):

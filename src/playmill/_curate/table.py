@@ -70,9 +70,9 @@ def join_table(cases: list[Case], parts: list[tuple[Windows, dict[str, np.ndarra
 
     def column(name: str) -> np.ndarray:
         # A control that a log does not have was never used there, and so its effect was not measured.
-        absent = 0 if name.startswith("share_") else np.nan
+        absent = [0 if name.startswith("share_") and case.is_play else np.nan for case in cases]
         return joined(
-            [own.get(name, np.full(n, absent)) for (_, own), n in zip(parts, counts, strict=True)], np.float32
+            [own.get(name, np.full(n, x)) for (_, own), n, x in zip(parts, counts, absent, strict=True)], np.float32
         )
 
     per_control = dict.fromkeys(name for _, own in parts for name in own if name not in FEATURES)

@@ -84,7 +84,7 @@ def _decode(controls: list[str], state: list[str], shard: Path, offset: int) -> 
     return {
         "frames": frames,
         **({"cameras": cameras} if cameras else {}),
-        "actions": {name: actions[name] for name in controls},
+        "actions": {name: actions.get(name, np.full(len(frames), np.nan, np.float32)) for name in controls},
         "state": {name: own_state.get(name, np.full(len(frames), np.nan)) for name in state},
         "key": key,
         **{name: about[name] for name in ("episode", "start_frame", "provenance")},

@@ -64,5 +64,10 @@ class Recording:
         return None if value is None else str(value).strip() or None
 
     @property
+    def has_inputs(self) -> bool:
+        """False for video that never had any, as opposed to one whose log is lost."""
+        return self.meta.get("inputs") != "none"
+
+    @property
     def provenance(self) -> str:
-        return self.meta.get("provenance", "captured")
+        return self.meta.get("provenance", "captured") if self.has_inputs else "none"

@@ -56,8 +56,9 @@ def _table(cells: Cells, meta: Meta, frames: int, remarks: list[str]) -> TableLo
             fate = "the column is not read" if blank else "such cells are read as empty"
             remarks.append(f"line {cells.text[name][0]} has text for {name!r}, so {fate}.")
         if not (blank and name in cells.text) and _is_control(name, values, cells.lines, remarks):
-            # A column that never says 0 leaves its cells empty instead.
-            actions[name] = (values if np.any(values == 0) else np.nan_to_num(values))[order]
+            # A column that never says 0 leaves its cells empty instead, unless it is a joint's target.
+            target = name.startswith("action_") and np.any(values % 1 > 0)
+            actions[name] = (values if target or np.any(values == 0) else np.nan_to_num(values))[order]
         elif not blank:
             state[name] = values[order]
     if not actions:

@@ -15,6 +15,7 @@ MAX_BYTES = 16 << 20
 _NUMBERS = ("video_start", "input_lag_frames", "input_lag_seconds")
 _VIEW = "horizontal_fov_degrees"
 _KNOWN = {*_NUMBERS, "title", "contributor", "licence", "consent", "provenance", "columns", "inverted", _VIEW}
+_KNOWN |= {"camera", "inputs", "odometry"}
 
 
 class Mapped(NamedTuple):
@@ -74,6 +75,10 @@ def _checked(name: str, value: Any) -> Any:
         if str(value).strip().lower() not in ("captured", "inferred"):
             raise ValueError(f'must be "captured" or "inferred", not {value!r}')
         return value.strip().lower()
+    if name == "inputs" and str(value).strip().lower() in ("none", "logged"):
+        return value.strip().lower()
+    if name == "odometry" and not isinstance(value, bool):
+        raise TypeError(f"must be true or false, not {value!r}")
     if name == "inverted":
         if not isinstance(value, list) or not all(isinstance(axis, str) for axis in value):
             raise TypeError('must be a list of axes, such as ["mouse_dy"]')

@@ -9,6 +9,7 @@ from playmill._errors import PlaymillError
 from playmill._formats import lerobot, plain
 from playmill._formats.folder import FOLDER_META, VIDEOS, Folder, described, printable
 from playmill._formats.meta import Meta
+from playmill._formats.no_inputs import as_declared
 from playmill._run.places import listing
 
 # Each takes its own files out of a folder. The plain folder would take any video or table, so it comes last.
@@ -35,7 +36,7 @@ def find_recordings(source: Path) -> list[Recording]:
             f"{source} holds no recordings. Name a folder with NAME{'/'.join(VIDEOS)} beside "
             f"NAME{'/'.join(plain.LOGS)}, or with one of the formats in docs/formats.md."
         )
-    return _distinct(sorted(found, key=lambda recording: recording.id))
+    return _distinct(sorted(map(as_declared, found), key=lambda recording: recording.id))
 
 
 def _walk(root: Path, path: Path, prefix: str, above: Meta | PlaymillError, parents: set[Path]) -> Iterator[Recording]:

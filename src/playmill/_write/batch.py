@@ -75,8 +75,8 @@ class Batch:
         return [source_frames(timeline, start, end, self.frames, output.fps) for start, end in self.spans.tolist()]
 
     def actions(self, output: Output, own: np.ndarray) -> np.ndarray:
-        """The recording's actions in the dataset's columns."""
-        actions = np.zeros((len(own), len(output.controls)), np.float32)
+        """The recording's actions in the dataset's columns. Only in a game does 0 mean that a control was not used."""
+        actions = np.full((len(own), len(output.controls)), 0 if self.case.is_play else np.nan, np.float32)
         actions[:, [output.controls.index(name) for name in self.case.result.controls]] = own
         return actions
 

@@ -108,7 +108,7 @@ class WebDataset(Layout):
             "end_frame": max(int(frames[-1]), int(frames[-2]) + 1),
             "frames": batch.frames,
             "fps": output.fps or timeline.fps,
-            "controls": output.controls,
+            "controls": output.controls if recording.has_inputs else [],
             "state": state,
             "timing": TIMING,
             **{name: recording.text(name) for name in LABELS},
@@ -120,7 +120,9 @@ class WebDataset(Layout):
         times = timeline.times[frames[:-1]] - timeline.times[frames[0]]
         if np.abs(times - np.arange(batch.frames) / about["fps"]).max() > 0.002:
             about["times"] = times.round(5).tolist()
-        members = clips | {"actions.npy": _npy(batch.actions(output, inputs.actions))}
+        members = clips | {
+            "actions.npy": _npy(batch.actions(output, inputs.actions) if recording.has_inputs else inputs.actions)
+        }
         members |= {"state.npy": _npy(inputs.state)} if state else {}
         return Sample(_key(recording.id, int(frames[0])), members | {"json": json.dumps(about).encode()})
 

@@ -1,0 +1,123 @@
+"""What a robot's log says of its motion, judged without the picture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from playmill._audit.response import busiest
+from playmill._audit.series import delayed, smooth
+from playmill._audit.track import REACH
+from playmill._episode.controls import POSE
+from playmill._episode.timeline import Repair, Timeline
+
+REST = 0.05  # of a joint's scale a second, below which it only trembles
+_FOLLOWS = 0.6  # the correlation of speeds from which a state column counts as following an action
+_SAMPLE = 3000  # rows that decide which do
+
+
+@dataclass(frozen=True)
+class Following:
+    """The state columns that carry out the actions."""
+
+    columns: dict[str, str]  # by action
+    lag: int  # 0 if the state reaches each target by the next frame
+
+
+def is_robot(timeline: Timeline) -> bool:
+    """Whether the controls are all `action_*`, and are targets to be reached or come with `state_*` columns."""
+    log = timeline.log
+    if not log.controls or not all(name.startswith("action_") for name in log.controls):
+        return False
+    inputs = timeline.inputs(Repair())
+    actions = inputs.actions[inputs.covered]
+    if not (continuous := are_continuous(actions)).any():
+        return False
+    return any(name.startswith("state_") for name in log.state) or bool(
+        are_targets(actions[:, continuous]).mean() > 0.5
+    )
+
+
+def are_continuous(columns: np.ndarray) -> np.ndarray:
+    """Not a switch, a mode or the number of a choice."""
+    values = np.nan_to_num(columns)
+    return np.any(values % 1 != 0, axis=0) | np.any(np.abs(values) > 64, axis=0)
+
+
+def are_targets(actions: np.ndarray) -> np.ndarray:
+    """A speed or a step goes back to 0 between moves. A position stays where the move ended."""
+    size, steps = np.abs(actions), np.abs(actions - delayed(actions, 1))
+    near_zero = size <= 0.1 * np.percentile(size, 95, axis=0)
+    # The value of a switch says nothing either way, and only its changes show in the picture.
+    switch = np.mean(steps > 0, axis=0) < 0.02
+    return switch | (np.mean(near_zero, axis=0) < 0.2) | (np.mean(steps, axis=0) < 0.04 * np.std(actions, axis=0))
+
+
+def commanded(actions: np.ndarray, covered: np.ndarray, fps: float) -> tuple[np.ndarray, np.ndarray]:
+    """The motion that each step asks for, in the log's units; and each column's scale, which is a large move."""
+    known = actions[covered] if covered.any() else actions
+    targets = are_targets(known)
+    if (continuous := are_continuous(known) & (np.ptp(known, axis=0) > 0)).any():
+        # One robot seldom mixes the two, and a joint that happens to rest near 0 looks like a speed.
+        targets[continuous] = targets[continuous].mean() >= 0.5
+    steps = (actions - delayed(actions, 1)) * (covered & delayed(covered, 1))[:, None]
+    scales = np.where(targets, _scales(known), np.abs(known).max(0) * fps / 2 + 1e-12)
+    return np.where(targets, steps, actions), scales
+
+
+def _scales(positions: np.ndarray) -> np.ndarray:
+    """Units are unknown, so each joint is measured by its own travel. One that only trembles borrows the others'."""
+    low, high = np.fmin.reduce(positions), np.fmax.reduce(positions)
+    own = np.nan_to_num(np.maximum(high - low, 0.1 * np.maximum(-low, high)))
+    moving = own[high > low]
+    return own + (0.3 * np.percentile(moving, 75, method="lower") if len(moving) else 0) + 1e-12
+
+
+def steadied(steps: np.ndarray, fps: float) -> np.ndarray:
+    """Each column's speed a second, over a quarter of a second so that trembling cancels."""
+    return np.column_stack([smooth(column, fps / 4) for column in steps.T]) * fps
+
+
+def find_following(timeline: Timeline) -> Following | None:
+    inputs, log, fps = timeline.inputs(Repair()), timeline.log, timeline.fps
+    asked, scales = commanded(inputs.actions, inputs.covered, fps)
+    moved = np.nan_to_num(np.diff(inputs.state, axis=0, append=inputs.state[-1:]))
+    # A joint that is at rest but for noise follows nothing.
+    actions = [c for c in busiest(asked) if np.mean(np.abs(steadied(asked[:, [c]], fps)) > REST * scales[c]) > 0.03]
+    usable = are_continuous(inputs.state) & np.array([name not in POSE for name in log.state], bool)
+    state = busiest(moved * usable)
+    if not actions or not len(state):
+        return None
+    x, y = (steadied(columns, fps).astype(np.float32) for columns in (asked[:, actions], moved[:, state]))
+    x, y = ((columns - columns.mean(0)) / (columns.std(0) + 1e-30) for columns in (x, y))
+    rows = np.unique(np.linspace(0, len(x) - 1, _SAMPLE).astype(int))
+    reach = min(round(REACH * fps), len(x) // 2, 300)
+    x, y = x[rows], np.pad(y, ((reach, reach), (0, 0)))
+    likeness = np.stack([x.T @ y[rows + shift] / len(rows) for shift in range(2 * reach + 1)])
+    # Where names pair the two, a chance likeness to another joint does not count.
+    names = [log.state[column].removeprefix("state_") for column in state]
+    paired = np.array([[log.controls[column].removeprefix("action_") == name for name in names] for column in actions])
+    likeness = np.where(paired | ~paired.any(1, keepdims=True), likeness, 0)
+    shift = int((likeness.max(2).clip(0) ** 4).sum(1).argmax())
+    best = likeness[shift]
+    columns = {
+        log.controls[action]: log.state[state[own.argmax()]]
+        for action, own in zip(actions, best, strict=True)
+        if own.max() > _FOLLOWS
+    }
+    return Following(columns, shift - reach) if 2 * len(columns) >= len(actions) else None
+
+
+def joint_steps(timeline: Timeline, following: Following | None, positions: np.ndarray) -> np.ndarray:
+    """(steps, joints): the motion between `positions`, in scales a step. By the state if it follows, else as asked."""
+    if following is None:
+        inputs = timeline.at(positions)
+        steps, scales = commanded(inputs.actions, inputs.covered, timeline.fps)
+        return (steps / scales)[:, busiest(steps)].astype(np.float32)
+    columns = [timeline.log.state.index(name) for name in dict.fromkeys(following.columns.values())]
+    state = timeline.at(np.append(positions, positions[-1] + 1)).state[:, columns]
+    return np.nan_to_num(np.diff(state, axis=0) / _scales(state)).astype(np.float32)
+
+
+def are_moving(steps: np.ndarray, fps: float) -> np.ndarray:
+    """For each step, given in scales."""
+    return (np.abs(steadied(steps, fps)) > REST).any(1) if steps.size else np.zeros(len(steps), bool)

@@ -1,0 +1,42 @@
+"""Video that has no inputs, such as egocentric footage."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+from playmill._episode.log import EventLog
+from playmill._episode.recording import LogFile, Reading, Recording
+from playmill._formats.meta import Meta
+from playmill._video.index import VideoIndex
+
+
+@dataclass(frozen=True)
+class NoLog(LogFile):
+    """Stands in for a log: it covers every frame and has no control. Its path is the video's."""
+
+    declared: bool
+
+    def read(self, meta: Meta, index: VideoIndex) -> Reading:
+        return Reading(EventLog({}, {}))
+
+    def digest(self) -> str:
+        return hashlib.sha256().hexdigest()
+
+
+def as_declared(recording: Recording) -> Recording:
+    if recording.has_inputs or recording.video is None:
+        return recording
+    log = recording.log
+    remarks = (f'{log.name} is not read, because the description says "inputs": "none".',) if log else ()
+    return replace(recording, log=NoLog(recording.video.path, True), remarks=(*recording.remarks, *remarks))
+
+
+def assuming_no_inputs(recordings: list[Recording]) -> list[Recording]:
+    """Where no recording has a log, none has lost one."""
+    if any(recording.log and recording.has_inputs for recording in recordings):
+        return recordings
+    return [
+        replace(r, log=NoLog(r.video.path, False), meta=r.meta | {"inputs": "none"})
+        if r.video and not r.log and "inputs" not in r.meta
+        else r
+        for r in recordings
+    ]
