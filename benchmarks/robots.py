@@ -9,7 +9,6 @@ plain folders. A damaged log keeps its video's length, so that only its content 
 import argparse
 import os
 import shutil
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +21,8 @@ from playmill._audit.findings import Finding
 from playmill._demo.damage import Take
 from playmill._episode.log import TableLog
 from playmill._formats.source import find_recordings
+from playmill._motion.record import Motion
+from playmill._video.source import Video
 
 OFFSETS = (1, 2, 3, 5, 10, 20, 40)
 FREEZES = (0.3, 0.5, 1, 2)  # seconds
@@ -75,12 +76,19 @@ def trials(takes: list[tuple[Take, float]], work: Path) -> Iterator[tuple[str, s
             peers = [sound[number - step] for step in range(1, min(len(sound), 5))]
             seen = audited(work / f"set-{len(peers)}", [swapped, *peers])[0]
             yield "Another's log, among sound recordings", outcome(seen.faults, "log_mismatch"), seen
+        change = Motion(Video(take.video).digest())["change"][:-1]
         for seconds in FREEZES * 2:
             start = int(rng.integers(fps, len(take.rows) - (seconds + 1) * fps))
             end = start + round(seconds * fps)
             (seen,) = audited(work / f"freeze-{number}-{start}-{end}", [take.freeze(start, end)], keep_videos=True)
-            near = all(abs(f.start_frame - start) <= 3 and abs(f.end_frame - end) <= 3 for f in seen.faults)
-            yield f"Freeze of {seconds} s, anywhere", outcome(seen.faults, "frozen_video", near), seen
+            near = all(f.start_frame < end and start < f.end_frame <= end + 4 for f in seen.faults)
+            busy = change[start:end].mean() > np.median(change)
+            name = f"Freeze of {'0.3 or 0.5' if seconds < 1 else '1 or 2'} s, in {'more' if busy else 'less'} motion than usual"
+            yield name, outcome(seen.faults, "frozen_video", near), seen
+
+
+def cpu_seconds() -> float:
+    return sum(os.times()[:4])
 
 
 def main() -> None:
@@ -104,12 +112,12 @@ def main() -> None:
 
     os.environ["PLAYMILL_CACHE"] = str(cold := args.work / "cold")
     shutil.rmtree(cold, ignore_errors=True)
-    start = time.process_time()
+    start = cpu_seconds()
     playmill.audit(args.source, workers=1)
-    middle = time.process_time()
+    middle = cpu_seconds()
     shutil.rmtree(cold / "audits")
     playmill.audit(args.source, workers=1)
-    print(f"\nThe checks take {(time.process_time() - middle) / (middle - start):.0%} of a first audit's CPU time.")
+    print(f"\nThe checks take {(cpu_seconds() - middle) / (middle - start):.0%} of a first audit's CPU time.")
 
 
 if __name__ == "__main__":

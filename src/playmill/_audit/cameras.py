@@ -7,7 +7,7 @@ import numpy as np
 
 from playmill._audit.damage import find_damage
 from playmill._audit.findings import LEFT_OUT, Finding, count
-from playmill._audit.freezes import find_freezes
+from playmill._audit.freezes import footage_freezes
 from playmill._audit.picture import read_picture
 from playmill._audit.result import Case
 from playmill._audit.robot import frozen, see
@@ -52,12 +52,12 @@ def _check(case: Case, timeline: Timeline, camera: str | PlaymillError) -> Itera
     elif own > frames + 1:
         findings.append(Finding("log_remark", 0, frames, f"{counts} The spare ones are not used."))
     if arm is None:
-        findings += find_freezes(picture, None)
+        findings += footage_freezes(picture)
     else:
         expected = offset or 0
         view = see(timeline, picture, arm.following, range(expected, expected + 1))
         measured = round(view.sync.alignment.offsets[0]) if view.sync else expected
-        findings += frozen(timeline, picture, arm.following, measured)
+        findings += frozen(timeline, picture, arm.following, measured, bool(view.sync))
         if view.change:
             message = f"It trails the log by {count(view.change[0], 'frame')} early on and by {view.change[1]} later."
             findings.append(Finding("clock_drift", 0, frames, message, _WHOLE))

@@ -11,7 +11,7 @@ from playmill._audit.cameras import with_cameras
 from playmill._audit.consistency import judge_frames
 from playmill._audit.damage import find_damage
 from playmill._audit.findings import Finding
-from playmill._audit.freezes import find_freezes
+from playmill._audit.freezes import footage_freezes
 from playmill._audit.joints import find_following, is_robot
 from playmill._audit.picture import Picture, read_picture
 from playmill._audit.play import Play, as_played, load_timeline
@@ -135,7 +135,7 @@ def _audit_robot(
     if view.contrary or view.change:
         timing = [finding for finding in timing if finding.kind not in ("length_mismatch", "log_remark")]
     known_lag = _declared_lag(recording, picture) is not None or offset is not None
-    freezes = robot.frozen(timeline, picture, following, sync.alignment.offsets[0] if sync else lag)
+    freezes = robot.frozen(timeline, picture, following, sync.alignment.offsets[0] if sync else lag, bool(sync))
     findings += _one_per_cause(
         [*damage, *(robot.reworded(f, following, known_lag) for f in timing)], freezes, picture.fps
     )
@@ -152,7 +152,7 @@ def _audit_robot(
 def _audit_footage(recording: Recording, motion: Motion, timeline: Timeline, remarks: list[str]) -> Case:
     picture, frames = read_picture(motion), timeline.frames
     timing = [*find_damage(motion), *timing_findings(timeline, picture, None, 0, np.ones(frames, bool), False)]
-    findings = _one_per_cause(timing, list(find_freezes(picture, None)), picture.fps)
+    findings = _one_per_cause(timing, list(footage_freezes(picture)), picture.fps)
     findings.append(Finding("cannot_tell", 0, frames, "The video has no inputs, so only its picture is checked."))
     findings += _notes(picture, None, findings, remarks)
     result = _result(recording, timeline, findings, lambda starts, _: np.full(len(starts), np.nan))

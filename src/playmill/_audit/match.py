@@ -6,12 +6,13 @@ ranks the lags by that, and a lag that many blocks rank high is the right one.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from playmill._audit.joints import are_moving
 from playmill._audit.series import delayed, smooth
-from playmill._audit.track import REACH
+from playmill._audit.track import MAX_DRIFT, REACH
 from playmill._motion.record import Motion
 
 SURE = 9.0  # log odds that a lag needs, as chance finds about 5 somewhere
@@ -29,35 +30,52 @@ class Match:
     offsets: np.ndarray
     starts: np.ndarray  # the blocks' first frames; each overlaps half of the one before
     length: int
-    scores: np.ndarray  # above the block's usual one; 0 where the joints rest or the log has ended
-    chances: np.ndarray  # the share of lags that score as well; NaN there
+    chances: np.ndarray  # the share of lags that score as well; NaN where the joints rest or the log has ended
 
-    @property
+    @cached_property
     def evidence(self) -> np.ndarray:
         """Log odds of a right lag against a wrong one. A quarter of the blocks are expected to show nothing."""
         return np.nan_to_num(np.log(0.25 + 0.245 * self.chances**-0.75)) / 2
 
-    def best(self, blocks: slice = slice(None)) -> tuple[int, int, float]:
-        """The offset, the frames by which it may be out, and its evidence."""
-        votes, scores = self.evidence[blocks], self.scores[blocks]
-        evidence = votes.sum(0)
-        near = np.flatnonzero(np.abs(self.offsets - self.offsets[evidence.argmax()]) <= self.length // 4)
-        place = int(evidence.argmax())
+    def best(self, blocks: slice = slice(None), expected: int = 0) -> tuple[int, int, float]:
+        """The offset, the frames by which it may be out towards the `expected` one, and its evidence."""
+        votes = self.evidence[blocks]
+        place = int(votes.sum(0).argmax())
+        near = np.flatnonzero(np.abs(self.offsets - self.offsets[place]) <= self.length // 4)
         leads = votes[:, [place]] - votes[:, near]
-        telling = leads[scores[:, place] != 0]
+        telling = leads[votes[:, place] != 0]
+        # Two standard errors, from blocks that overlap by half.
         doubt = 2 * np.sqrt(2 * len(telling)) * telling.std(0) if len(telling) > 2 else np.inf
-        blur = np.abs(near - place)[leads.sum(0) <= doubt].max()
-        return int(self.offsets[place]), int(blur), float(evidence.max())
+        possible = self.offsets[near[leads.sum(0) <= doubt]]
+        blur = np.abs(possible - self.offsets[place]).max()
+        if not possible[0] <= expected <= possible[-1]:
+            blur = min(blur, abs(expected - self.offsets[place]) - 1)  # the doubt lies on the far side
+        return int(self.offsets[place]), int(blur), float(votes[:, place].sum())
 
     def change(self) -> tuple[int, int] | None:
-        """The offsets of an earlier and a later part, if they clearly differ."""
+        """An earlier and a later offset, if a jump or a drift between them fits clearly better than any one."""
         totals = self.evidence.cumsum(0)
-        gains = totals.max(1) + (totals[-1] - totals).max(1) - totals[-1].max()
-        if gains.max() < LIKELY:
-            return None
-        split = int(gains.argmax()) + 1
-        (early, early_blur, one), (late, late_blur, other) = self.best(slice(split)), self.best(slice(split, None))
-        return (early, late) if min(one, other) > SURE and abs(early - late) > 1 + early_blur + late_blur else None
+        steady, jumps = totals[-1].max(), totals.max(1) + (totals[-1] - totals).max(1)
+        split = int(jumps.argmax()) + 1
+        (early, blur, one), (late, more, other) = self.best(slice(split)), self.best(slice(split, None))
+        if jumps.max() > steady + LIKELY and min(one, other) > SURE and abs(early - late) > 1 + blur + more:
+            return early, late
+        evidence, early, late = self._best_drift()
+        return (early, late) if evidence > max(steady, SURE) + LIKELY else None
+
+    def _best_drift(self) -> tuple[float, int, int]:
+        most = min(round(MAX_DRIFT * self.starts[-1]), len(self.offsets) // 2)
+        votes = np.pad(self.evidence, ((0, 0), (most, most)))
+        blocks, along = np.arange(len(votes))[:, None], self.starts[:, None] / self.starts[-1]
+        best = (-np.inf, 0, 0)
+        for gained in np.unique(np.linspace(-most, most, 81).round().astype(int)).tolist():
+            if abs(gained) > 2:
+                totals = votes[blocks, np.round(gained * along).astype(int) + most + np.arange(len(self.offsets))].sum(
+                    0
+                )
+                early = int(self.offsets[totals.argmax()])
+                best = max(best, (float(totals.max()), early, early + gained))
+        return best
 
 
 def match_motion(
@@ -80,7 +98,7 @@ def match_motion(
     seen_signs = _signs(flow, np.nan_to_num(motion["change"][:frames]), fps)
     lively = smooth(np.roll(are_moving(steps, fps), -(length // 2)), length) > 0.15
     starts = np.arange(0, frames - length + 1, length // 2)
-    scores, chances = np.zeros((2, len(starts), len(searched)), np.float32)
+    chances = np.zeros((len(starts), len(searched)), np.float32)
     for chunk in range(0, len(starts), _CHUNK):
         own = starts[chunk : chunk + _CHUNK]
         rows = np.round(positions[own]).astype(int)[:, None] - first - lags
@@ -95,9 +113,8 @@ def match_motion(
             rivals = np.sort(score[counts])
             valid = counts & (row >= 0) & (row + length <= len(steps)) & (np.ptp(score) > 1e-4)
             chance = np.where(valid, 1 - np.searchsorted(rivals, score) / max(len(rivals), 1), np.nan)
-            above = (score - (np.median(rivals) if len(rivals) else 0)) * valid
-            scores[block], chances[block] = (x[more : more + len(searched)] for x in (above, chance))
-    return Match(searched, starts, length, scores, chances)
+            chances[block] = chance[more : more + len(searched)]
+    return Match(searched, starts, length, chances)
 
 
 def _main_parts(steps: np.ndarray) -> np.ndarray:

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from playmill._audit.findings import Finding, count
-from playmill._audit.freezes import find_freezes
+from playmill._audit.freezes import robot_freezes
 from playmill._audit.joints import Following, are_moving, joint_steps
 from playmill._audit.match import LIKELY, SURE, Match, match_motion
 from playmill._audit.picture import Picture
-from playmill._audit.series import mask_of, smooth, window_means
+from playmill._audit.series import mask_of, running_median, smooth, window_means
 from playmill._audit.sync import Sync
 from playmill._episode.log import TableLog
 from playmill._episode.timeline import Alignment, Timeline
@@ -102,7 +102,7 @@ def see(timeline: Timeline, picture: Picture, following: Following | None, expec
     match = match_motion(picture.motion, timeline.positions, steps, first, surplus, fps)
     if match is None:
         return View(None, None)
-    offset, blur, evidence = match.best()
+    offset, blur, evidence = match.best(expected=expected.start)
     if isinstance(log, TableLog):
         blur = max(blur, round(log.period / timeline.unit) - 1)  # a slower log does not show single frames
     if change := match.change():
@@ -122,7 +122,7 @@ def see(timeline: Timeline, picture: Picture, following: Following | None, expec
 
 def _extremes(speed: np.ndarray, fps: float) -> tuple[np.ndarray, np.ndarray]:
     """Which steps are among the fast ones, and which hardly above the floor. Mere noise has neither."""
-    speed = smooth(speed, fps / 4)
+    speed = running_median(speed[:, None], max(fps / 4, 3))[:, 0]  # a keyframe is no motion
     low, high = np.percentile(speed, [3, 90])
     part = (speed - low) / (high - low) if high > 2 * low + 1e-4 else np.full(len(speed), np.nan)
     return part > 0.4, part < 0.1
@@ -136,9 +136,11 @@ def aligned_steps(timeline: Timeline, following: Following | None, offset: float
     return joint_steps(timeline, following, timeline.positions - offset)
 
 
-def frozen(timeline: Timeline, picture: Picture, following: Following | None, offset: float) -> list[Finding]:
+def frozen(
+    timeline: Timeline, picture: Picture, following: Following | None, offset: float, trusted: bool
+) -> list[Finding]:
     steps = aligned_steps(timeline, following, offset)[: picture.frames]
-    return list(find_freezes(picture, np.pad(steps, ((0, picture.frames - len(steps)), (0, 0)))))
+    return list(robot_freezes(picture, np.pad(steps, ((0, picture.frames - len(steps)), (0, 0))), trusted))
 
 
 def arm_of(view: View, picture: Picture, following: Following | None, freezes: list[Finding]) -> Arm:

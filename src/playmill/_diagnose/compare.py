@@ -16,6 +16,7 @@ from playmill._diagnose.result import all_figures, response_curves
 from playmill._diagnose.routes import Route, quick_route
 from playmill._episode.controls import is_additive
 from playmill._errors import PlaymillError
+from playmill._formats.no_inputs import assuming_no_inputs
 from playmill._motion.record import Motion
 from playmill._run.pool import Pool, Progress, Workers, no_progress
 
@@ -69,7 +70,7 @@ def compare(a: str | Path, b: str | Path, *, workers: Workers = None, progress: 
     sources, progress = (a, b), progress or no_progress
     listed, profiles, routes = [open_source(source) for source in sources], [], []
     with Pool(workers) as pool:
-        audited = [audit_recordings(recordings, pool, progress) for recordings in listed]
+        audited = [audit_recordings(assuming_no_inputs(recordings), pool, progress) for recordings in listed]
         paired = pair_up(*([case.recording for case in usable_cases(cases)] for cases in audited))
         for side, (source, cases) in enumerate(zip(sources, audited, strict=True)):
             profiles.append(profile(cases, pool, progress, paired[1][side] if paired else None))

@@ -49,7 +49,7 @@ def diagnose(
         faults = [f"{case.result.id}: {fault.message}" for case in cases for fault in case.result.faults]
         raise PlaymillError("\n".join([f"No recording in {source} can be used.", *faults[:10]]))
     warnings = list(found.remarks)
-    if found.parts and not found.ways:
+    if found.parts and not found.ways and any(case.is_play for case in cases):
         warnings.append("No control was seen to move the picture often enough for a response curve.")
     equations = found.total.equations
     seen = zip(equations.names, equations.presses, equations.votes, strict=True)
@@ -57,5 +57,7 @@ def diagnose(
         warnings.append(f"A curve needs {FEWEST_PRESSES} presses, so there is none for {', '.join(few)}.")
     if without := len(cases) - len(routes):
         why = f"none can be had from their {paths_from}" if paths_from else "their video cannot be read"
+        if not paths_from and any(case.arm for case in cases):
+            why += ", or is a robot's, which is followed only with `--paths-from video`"
         warnings.append(f"{count(without, 'recording')} gave no path, as {why}.")
     return Diagnosis(found, routes, warnings)

@@ -35,6 +35,7 @@ class Figure(NamedTuple):
 _SHIFT, _SHARE = "picture widths a second", "of the time"
 _MEANS = (
     Figure("aim_speed", "inputs", "the speed of aiming", "degrees a second", 1.1, True),
+    Figure("joint_speed", "inputs", "the speed of the joints", "units a second", 1.1, True),
     Figure("input_entropy", "inputs", "the entropy of the inputs", "bits", 0.15),
     Figure("idle_share", "inputs", "the time without input", _SHARE, 0.03),
     Figure("away_share", "inputs", "the time away from the controls", _SHARE, 0.03),

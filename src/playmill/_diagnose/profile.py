@@ -35,7 +35,7 @@ class Profile:
 
     @property
     def controls(self) -> list[str]:
-        return list(dict.fromkeys(name for case in self.cases for name in case.result.controls))
+        return list(dict.fromkeys(name for case in self.cases if case.is_play for name in case.result.controls))
 
 
 def profile(cases: list[Case], pool: Pool, progress: Progress, numbers: Mapping[str, int] | None = None) -> Profile:
@@ -60,10 +60,17 @@ def profile(cases: list[Case], pool: Pool, progress: Progress, numbers: Mapping[
             f"{count(left_out, 'recording')} of {len(cases):,} gave no response or statistics, for faults that "
             "`playmill audit` lists."
         )
-    if unaligned := sum(case.sync is None for case in usable):
+    if unaligned := sum(case.sync is None and case.is_play for case in usable):
         remarks.append(
             f"{count(unaligned, 'recording')} gave no response, as the log could not be laid on the picture."
         )
+    if robots := sum(case.arm is not None for case in usable):
+        remarks.append(
+            f"Response curves, collisions and paths from the inputs are for games, so {count(robots, 'recording')} of "
+            "robots gave none. `playmill audit` gives each arm's lag."
+        )
+    if bare := sum(not case.recording.has_inputs for case in usable):
+        remarks.append(f"{count(bare, 'recording')} without inputs gave only the figures of the picture and the path.")
     if usable and pieces > 1:
         remarks.append(
             f"With fewer than {_FEWEST} recordings, intervals come from stretches of them, and do not allow for "

@@ -56,7 +56,7 @@ def _path(source: Source | None, case: Case) -> CameraPath | None:
             return opened.pose
         if source != "pose" and (path := inputs_path(case.recording, opened.play, motion.index.times)):
             return replace(path, teleports=find_teleports(video, motion))
-    if source not in (None, "video"):
+    if source not in (None, "video") or (case.arm and not source):  # a fixed camera has no path worth the cost
         return None
     seen, index = track_video(video, motion, field_of_view(case.recording)), motion.index
     teleports = find_teleports(video, motion)

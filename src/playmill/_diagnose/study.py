@@ -129,6 +129,7 @@ def _new_ground(path: CameraPath, start: int, end: int) -> np.ndarray:
 
 
 def _kinds(features: dict[str, np.ndarray]) -> np.ndarray:
-    bins = [np.searchsorted(edges, np.nan_to_num(features[name])) for name, edges in _KIND_EDGES.items()]
+    absent = np.zeros(len(features["brightness"]))
+    bins = [np.searchsorted(edges, np.nan_to_num(features.get(name, absent))) for name, edges in _KIND_EDGES.items()]
     cells = np.ravel_multi_index(bins, [len(edges) + 1 for edges in _KIND_EDGES.values()])
     return np.bincount(cells, minlength=KINDS).astype(float)

@@ -68,6 +68,7 @@ def _audit_content(audit: Audit, pool: Pool, progress: Progress) -> dict[str, An
         "audit": audit,
         "episodes": [case.result for case in cases],
         "drawings": drawings,
+        "games": [case.is_play for case in cases[:MAX_DRAWN] if case.readable],
         "kinds": Counter(kind for episode in audit.faulty for kind in dict.fromkeys(f.kind for f in episode.faults)),
         "verdict_runs": _verdict_runs,
     }

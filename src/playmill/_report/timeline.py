@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 
 from playmill._audit.findings import Finding
-from playmill._audit.picture import read_picture
+from playmill._audit.picture import Picture, read_picture
 from playmill._audit.play import as_played, load_timeline
 from playmill._audit.result import Case
+from playmill._audit.robot import aligned_steps
 from playmill._audit.series import smooth
-from playmill._episode.timeline import Repair
+from playmill._episode.timeline import Repair, Timeline
 from playmill._motion.record import Motion
 
 WIDTH, HEIGHT = 1000, 100  # the charts' own units
@@ -44,6 +45,8 @@ def draw(case: Case) -> Drawing:
         return Drawing(thumbnails=thumbnails)
     timeline, _ = load_timeline(case.recording, motion)
     picture = read_picture(motion)
+    if not case.is_play:
+        return _draw_other(case, timeline, picture, thumbnails)
     play = as_played(timeline, picture, case.repair, case.lag, case.sync)
     logged, pan, gains = timeline.inputs(Repair()).actions, picture.look[:, 0], play.response.look[:, 0].copy()
     if not gains.any() and "mouse_dx" in play.controls:
@@ -67,6 +70,23 @@ def draw(case: Case) -> Drawing:
     return Drawing(whole, closer, thumbnails)
 
 
+def _draw_other(case: Case, timeline: Timeline, picture: Picture, thumbnails: list[list[tuple[int, str]]]) -> Drawing:
+    """Speeds have no sign and no common unit, so each rises from the bottom to its own height."""
+
+    def curve(speed: np.ndarray) -> str:
+        return _path(2 * np.sqrt(speed / (np.percentile(speed, 99) + 1e-9)) - 1)
+
+    seen = curve(picture.change)
+    if case.arm is None:
+        return Drawing(Chart("the picture's change", seen, ""), [], thumbnails)
+    following, offset = case.arm.following, case.repair.alignment.offsets[0]
+    logged, moved = (np.linalg.norm(aligned_steps(timeline, following, by), axis=1) for by in (0, offset))
+    title = f"the speed of the {'joints' if following else 'actions'} and the picture's change"
+    closer = [Chart("As recorded", seen, curve(logged)), Chart("After repair", seen, curve(moved))]
+    repaired = offset and any(fault.repairable for fault in case.result.faults)
+    return Drawing(Chart(title, seen, curve(logged)), closer if repaired else [], thumbnails)
+
+
 def _chart(title: str, picture: np.ndarray, inputs: np.ndarray) -> Chart:
     top = max(float(np.percentile(np.abs(np.append(picture, inputs)), 99.7)), 0.02)
     return Chart(title, _path(picture / top), _path(inputs / top))
@@ -84,12 +104,17 @@ def _path(series: np.ndarray) -> str:
 
 def _thumbnails(case: Case, motion: Motion, fault: Finding) -> list[tuple[int, str]]:
     """Just before the fault, twice within it, and just after."""
-    index, start, end = motion.index, fault.start_frame, fault.end_frame
-    assert case.recording.video is not None
+    video, start, end = case.recording.video, fault.start_frame, fault.end_frame
+    if fault.camera is not None:
+        if not case.sources or fault.camera not in case.sources.cameras:
+            return []
+        video, motion = case.recording.cameras[fault.camera], Motion(case.sources.cameras[fault.camera])
+    assert video is not None
+    index = motion.index
     wanted = np.clip([start - 1, start + (end - start) // 4, end - 1 - (end - start) // 4, end], 0, index.frames - 1)
     height = max(round(_THUMB_WIDTH * index.height / index.width), 2)
     thumbnails = []
-    for number, frame in case.recording.video.frames(index, np.unique(wanted).tolist()):
+    for number, frame in video.frames(index, np.unique(wanted).tolist()):
         pixels = frame.reformat(_THUMB_WIDTH, height, "bgr24", interpolation="AREA").to_ndarray()
         jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 75])[1]
         thumbnails.append((number, base64.b64encode(jpeg.tobytes()).decode()))
