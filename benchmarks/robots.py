@@ -83,7 +83,8 @@ def trials(takes: list[tuple[Take, float]], work: Path) -> Iterator[tuple[str, s
             (seen,) = audited(work / f"freeze-{number}-{start}-{end}", [take.freeze(start, end)], keep_videos=True)
             near = all(f.start_frame < end and start < f.end_frame <= end + 4 for f in seen.faults)
             busy = change[start:end].mean() > np.median(change)
-            name = f"Freeze of {'0.3 or 0.5' if seconds < 1 else '1 or 2'} s, in {'more' if busy else 'less'} motion than usual"
+            lasting = "0.3 or 0.5" if seconds < 1 else "1 or 2"
+            name = f"Freeze of {lasting} s, in {'more' if busy else 'less'} motion than usual"
             yield name, outcome(seen.faults, "frozen_video", near), seen
 
 

@@ -57,7 +57,10 @@ class LeRobotLog(LogFile):
                 name, scale, offset = mapping.get(theirs, Mapped(theirs))
                 if name in columns or name in ("frame", "time", "control"):
                     raise PlaymillError(f'has two columns that both mean {name!r}. Rename one under "columns".')
-                columns[name] = column * scale + offset
+                if feature.acts and np.isnan(column).all():
+                    remarks.append(f"{name!r} is empty all through this episode, and is not read.")
+                else:
+                    columns[name] = column * scale + offset
         return columns
 
     def _clock(self, table: "pa.Table", index: VideoIndex, remarks: list[str]) -> tuple[str, np.ndarray]:
