@@ -7,13 +7,15 @@ from pathlib import Path
 
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
-from playmill._formats import csgo, nitrogen, owamcap, owl, p2p, plain, plugins, vpt
+from playmill._formats import csgo, lerobot, nitrogen, owamcap, owl, p2p, plain, plugins, vpt
 from playmill._formats.folder import FOLDER_META, LOGS, VIDEOS, Folder, described, printable
+from playmill._formats.no_inputs import as_declared
 from playmill._run.places import listing
 
 # Each takes its own files out of a folder. The plain folder would take any video or table, so it comes last.
 _FORMATS: list[Callable[[Folder], Iterable[Recording]]] = [
     plugins.find,
+    lerobot.find,
     csgo.find,
     owamcap.find,
     owl.find,
@@ -49,7 +51,7 @@ def find_recordings(source: Path) -> list[Recording]:
             replace(r, lacks=f"{r.video.name} has no log that is read.{also}") if r.video and not r.log else r
             for r in found
         ]
-    return _distinct(sorted(found, key=lambda recording: recording.id))
+    return _distinct(sorted(map(as_declared, found), key=lambda recording: recording.id))
 
 
 def _of_file(parent: Folder, source: Path) -> list[Recording]:
