@@ -23,6 +23,7 @@ class Cutting:
     fps: float | None = None
     repair: bool = True
     ignore: Collection[str] = ()
+    joined: bool = False  # whether the windows will be joined again, so that no frame need fall between or after them
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,10 @@ def cut_windows(case: Case, timeline: Timeline, cutting: Cutting) -> Windows:
     parts = [np.zeros((3, 0), int)]
     for first, last in runs(~mask_of([span[:2] for span in unsound], timeline.frames)):
         edges = [first, *cuts[np.searchsorted(cuts, first, "right") : np.searchsorted(cuts, last)].tolist(), last]
-        parts += [_tile(timeline, start, end, length, stride, cutting.fps) for start, end in pairwise(edges)]
+        for start, end in pairwise(edges):
+            tiles = _tile(timeline, start, end, length, stride, cutting.fps)
+            closed = cutting.joined and stride <= length and tiles.size
+            parts.append(_closed(tiles, timeline, end, length, cutting.fps) if closed else tiles)
     starts, ends, lanes = np.hstack(parts)
     return Windows(length, starts, ends, lanes, unsound)
 
@@ -79,3 +83,15 @@ def _tile(timeline: Timeline, first: int, last: int, length: int, stride: int, f
         fits = (ends <= last) & (finishes <= times[last] + 0.5 / timeline.fps)
         starts, ends = starts[fits], ends[fits]
     return np.stack([starts, ends, np.arange(len(starts)) % -(-length // stride)])
+
+
+def _closed(tiles: np.ndarray, timeline: Timeline, last: int, length: int, fps: float | None) -> np.ndarray:
+    """Windows that leave no frame out: one more, in a lane of its own, ends at `last`."""
+    starts, ends, lanes = tiles
+    # At another rate, rounding can leave a frame between two windows.
+    ends[:-1] = np.maximum(ends[:-1], starts[1:])
+    start = last - length if fps is None else shown_at(timeline.times, timeline.times[last] - length / fps)
+    if ends[-1] == last or start <= starts[-1]:
+        ends[-1] = last
+        return tiles
+    return np.column_stack([tiles, [min(start, ends[-1]), last, lanes.max() + 1]])
