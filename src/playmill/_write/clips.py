@@ -35,10 +35,7 @@ def encode(video: Video, index: VideoIndex, picks: list[np.ndarray], output: Out
     """An MP4 for each array of rising frame numbers. Each frame is decoded once for all the clips that hold it."""
     width, height = output.size or even(index.width, index.height)
     fps = Fraction(output.fps).limit_denominator(1001) if output.fps else index.fps
-    crf, x264 = output.crf, _DEBLOCK
-    if crf is None:
-        bits = _source_bits(video.bytes_per_frame(index), width * height)
-        crf, x264 = _CRF, f"{x264}:{_cap(bits, width * height, len(picks[0]), fps)}"
+    crf, x264 = quality(output, video.bytes_per_frame(index), width * height, len(picks[0]), fps)
     files, written = [io.BytesIO() for _ in picks], [0] * len(picks)
     writers: dict[int, VideoWriter] = {}
     for number, frame in decode(video, index, np.concatenate(picks)):
@@ -53,6 +50,13 @@ def encode(video: Video, index: VideoIndex, picks: list[np.ndarray], output: Out
                 if written[clip] == len(frames):
                     writers.pop(clip).close()
     return [file.getvalue() for file in files]
+
+
+def quality(output: Output, source_bytes: float | None, pixels: int, frames: int, fps: Fraction) -> tuple[int, str]:
+    """The CRF and x264's other settings. Without the bytes of a source frame, nothing caps the size."""
+    if output.crf is not None or source_bytes is None:
+        return _CRF if output.crf is None else output.crf, _DEBLOCK
+    return _CRF, f"{_DEBLOCK}:{_cap(_source_bits(source_bytes, pixels), pixels, frames, fps)}"
 
 
 def expected_bytes(batch: Batch, output: Output) -> float:
