@@ -24,6 +24,7 @@ class Folder:
     meta: Meta | PlaymillError  # from each playmill.json here and above
     files: dict[str, Path] = field(default_factory=dict)  # by name: those that no format has taken yet
     folders: dict[str, Path] = field(default_factory=dict)  # those that are still to be searched
+    exported: dict[str, Meta] = field(default_factory=dict)  # by name: what we knew of recordings that we wrote here
 
     def ending(self, *suffixes: str) -> list[Path]:
         """The files with any of these lower-case extensions."""
@@ -69,11 +70,12 @@ class Folder:
         With no `name`, the recording is the folder itself.
         """
         meta = described(self.meta, description)
+        known = (known or {}) | self.exported.get(name, {})
         return Recording(
             id=self.prefix + printable(name) if name else self.prefix[:-1] or printable(self.path.resolve().name),
             video=video,
             log=log,
-            meta=(known or {}) if isinstance(meta, PlaymillError) else merge(known or {}, meta),
+            meta=known if isinstance(meta, PlaymillError) else merge(known, meta),
             problem=str(meta) if isinstance(meta, PlaymillError) else problem and printable(problem),
             remarks=tuple(map(printable, remarks)),
             lacks=lacks and printable(lacks),
