@@ -7,9 +7,9 @@ from playmill._audit.result import Case
 
 
 def group_of(case: Case) -> str:
-    """All of a contributor's recordings go the same way. Without a contributor, a recording is its own group."""
-    contributor = case.recording.text("contributor")
-    return f"contributor:{contributor.casefold()}" if contributor else f"recording:{case.recording.id}"
+    """All of a contributor's recordings go the same way. Without one, so does all that was cut from one recording."""
+    contributor, origin = case.recording.text("contributor"), case.recording.text("origin_episode")
+    return f"contributor:{contributor.casefold()}" if contributor else f"recording:{origin or case.recording.id}"
 
 
 def assign_splits(
@@ -35,5 +35,6 @@ def assign_splits(
 
 def _draw(case: Case, seed: int) -> float:
     # A recording is known by its video's content, so that a copy or a new name changes nothing.
-    name = group_of(case) if case.recording.text("contributor") else case.digest or case.recording.id
+    content = case.recording.text("origin_sha256") or case.digest or case.recording.id
+    name = group_of(case) if case.recording.text("contributor") else content
     return int.from_bytes(hashlib.sha256(f"{seed}:{name}".encode(errors="replace")).digest()[:8]) / 2**64
