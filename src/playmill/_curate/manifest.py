@@ -65,6 +65,7 @@ def _episode(plan: Plan, place: int, windows: slice) -> dict[str, Any]:
         "provenance": recording.provenance,
         "meta": recording.meta,
         "controls": result.controls,
+        "cameras": list(case.sources.cameras) if case.sources else [],
         "group": group_of(case),
         "split": plan.splits[place],
         "copy_of": sorted(set(case.copy_of)),
