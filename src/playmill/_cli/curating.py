@@ -103,6 +103,9 @@ def curate(
     where: Where = None,
     test: Test = None,
     seed: Seed = None,
+    format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="webdataset, plain, lerobot or diamond. Default: webdataset.")
+    ] = None,
     size: Annotated[str | None, typer.Option(metavar="WxH", help="Of the clips. Default: the source's.")] = None,
     fps: Annotated[float | None, typer.Option(metavar="RATE", help="Of the clips. Default: the source's.")] = None,
     repair: Annotated[
@@ -118,7 +121,7 @@ def curate(
     report: Report = None,
     workers: Workers = None,
 ) -> None:
-    """Write repaired, balanced, leak-free training shards."""
+    """Write repaired, balanced, leak-free training data."""
     check_report(source, report)
     status = 0
     try:
@@ -127,7 +130,7 @@ def curate(
                 source, out, recipe, overwrite=overwrite, dry_run=dry_run, workers=workers, progress=progress,
                 window=window, stride=stride, budget=budget, where=where, test=test, seed=seed, size=size, fps=fps,
                 repair=repair, offsets=None if offset is None else {"*": offset}, require=require,
-                baseline=baseline, drop=drop,
+                baseline=baseline, drop=drop, format=format,
             )  # fmt: skip
     except playmill.GateError as error:
         result, status = error.result, 1

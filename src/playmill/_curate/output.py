@@ -1,5 +1,6 @@
 """From a plan to the files that it asks for."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -8,10 +9,15 @@ import numpy as np
 from playmill._curate.amounts import parse_size
 from playmill._curate.features import FEATURES
 from playmill._curate.plan import FATES, Plan
+from playmill._curate.recipe import Recipe
 from playmill._curate.windows import applied_repair
-from playmill._dataset.format import SPLITS
+from playmill._dataset.format import KINDS, SPLITS
 from playmill._write.batch import Batch, Output
 from playmill._write.dataset import Planned
+from playmill._write.diamond import Diamond
+from playmill._write.layout import Layout
+from playmill._write.lerobot import LeRobot
+from playmill._write.plain import Plain
 from playmill._write.webdataset import WebDataset
 
 
@@ -19,14 +25,23 @@ def plan_files(plan: Plan, manifest: dict[str, Any]) -> Planned:
     recipe = plan.recipe
     size, features = parse_size(recipe.size) if recipe.size else None, [*FEATURES, *recipe.features]
     encoding = size, recipe.fps, recipe.crf, recipe.preset
-    layout = WebDataset(
-        Output(manifest["controls"], manifest["state"], features, *encoding, recipe.shard_megabytes * 1e6)
-    )
+    output = Output(manifest["controls"], manifest["state"], features, *encoding, recipe.shard_megabytes * 1e6)
+    layout = _layout(recipe, output)
     parts = layout.parts({split: _batches(plan, plan.rows(FATES.index(split)), features) for split in SPLITS})
+    manifest["format"] = next(label for label, kind in KINDS.items() if kind.name == recipe.format)
+    for split, totals in manifest["splits"].items():
+        totals["samples"] = sum(1 for part in parts if part.split == split for _ in layout.samples(part))
     if losses := layout.losses(parts):
         manifest["losses"] = losses
         plan.warnings += losses
     return Planned(layout, parts, manifest, recipe.to_yaml(), plan.warnings)
+
+
+def _layout(recipe: Recipe, output: Output) -> Layout:
+    if recipe.format == "diamond":
+        return Diamond(output, recipe.diamond_keys)
+    layouts: dict[str, Callable[[Output], Layout]] = {"webdataset": WebDataset, "plain": Plain, "lerobot": LeRobot}
+    return layouts[recipe.format](output)
 
 
 def _batches(plan: Plan, rows: np.ndarray, names: list[str]) -> list[Batch]:

@@ -17,7 +17,7 @@ from pydantic import (
 
 from playmill._audit.baseline import Baseline, load_baseline
 from playmill._audit.findings import FaultKind
-from playmill._curate.amounts import parse_length
+from playmill._curate.amounts import parse_length, parse_size
 from playmill._curate.drop import Drop
 from playmill._curate.fields import Budget, Length, Seed, Share, Size, Strict, Terms, as_list, plain_term
 from playmill._curate.functions import Function, parse_function
@@ -25,9 +25,20 @@ from playmill._curate.gates import check_gate
 from playmill._curate.steps import Name, Sql, Steps, texts_of
 from playmill._curate.windows import Cutting
 from playmill._errors import PlaymillError
+from playmill._formats import csgo
+from playmill._formats.meta import plain_name
 
 _Function = Annotated[Function, PlainValidator(parse_function), PlainSerializer(lambda function: function.written)]
 _Gates = Annotated[list[Annotated[Sql, AfterValidator(check_gate)]], BeforeValidator(as_list)]
+
+
+_Control = Annotated[str, AfterValidator(plain_name)]
+
+
+def _diamond_input(name: str) -> str:
+    if name not in (known := (*csgo.SWITCHES, "mouse_dx", "mouse_dy")):
+        raise ValueError(f"needs one of DIAMOND's {', '.join(known)}, not {name!r}")
+    return name
 
 
 def _baseline(value: Any, info: ValidationInfo) -> Baseline:
@@ -44,6 +55,7 @@ class Recipe(Strict):
     """docs/curate.md describes each field."""
 
     version: Literal[1] = 1
+    format: Annotated[Literal["webdataset", "plain", "lerobot", "diamond"], BeforeValidator(plain_term)] = "webdataset"
     window: Length = 64
     stride: Length | None = None
     size: Size | None = None
@@ -51,6 +63,7 @@ class Recipe(Strict):
     crf: Annotated[int, Field(ge=0, le=51)] | None = None
     preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow"] = "ultrafast"
     shard_megabytes: Annotated[float, Field(gt=0)] = 256
+    diamond_keys: dict[_Control, Annotated[_Control, AfterValidator(_diamond_input)]] = Field({})
     repair: bool = True
     offsets: dict[str, Annotated[int, Field(ge=-1_000_000, le=1_000_000)]] = Field({})
     ignore: Annotated[list[FaultKind], BeforeValidator(as_list)] = Field([])
@@ -76,10 +89,29 @@ class Recipe(Strict):
             raise ValueError(f"ignore: {', '.join(sorted(wrong))} cannot be ignored, as there are no frames to keep")
         return self
 
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_the_format(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and str(fields.get("format")).strip().lower() == "diamond":
+            return {"window": csgo.FRAMES_PER_FILE, "size": f"{csgo.WIDTH}x{csgo.HEIGHT}", "fps": csgo.FPS} | fields
+        return fields
+
+    @model_validator(mode="after")
+    def _only_what_the_format_holds(self) -> Self:
+        if self.format == "lerobot" and self.fps and self.fps % 1:
+            raise ValueError(f"fps: LeRobot needs a whole number, not {self.fps:g}")
+        if self.format == "diamond":
+            if parse_length(self.window).frames(self.fps or 0) != csgo.FRAMES_PER_FILE:
+                raise ValueError(f"window: DIAMOND reads {csgo.FRAMES_PER_FILE} frames from each file. Leave it out")
+            if parse_size(self.size or "") != (csgo.WIDTH, csgo.HEIGHT):
+                raise ValueError(f"size: DIAMOND's pictures are {csgo.WIDTH}x{csgo.HEIGHT}. Leave it out")
+        return self
+
     @property
     def cutting(self) -> Cutting:
         stride = self.window if self.stride is None else self.stride
-        return Cutting(parse_length(self.window), parse_length(stride), self.fps, self.repair, tuple(self.ignore))
+        lengths, joined = (parse_length(self.window), parse_length(stride)), self.format in ("plain", "lerobot")
+        return Cutting(*lengths, self.fps, self.repair, tuple(self.ignore), joined)
 
     @property
     def selects_on(self) -> list[str]:

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from playmill._dataset.format import RECIPE, SPLITS, read_manifest, read_sample
+from playmill._dataset.format import FORMAT, KINDS, RECIPE, SPLITS, read_manifest, read_sample
+from playmill._dataset.index import read_index
 from playmill._errors import PlaymillError
 from playmill._run.files import sha256
-from playmill._run.places import place
+from playmill._run.places import listing, place
 from playmill._run.pool import Progress, no_progress
 
 _Spans = dict[tuple[str, str], list[tuple[int, int]]]  # source frames, by episode and split
@@ -34,21 +35,26 @@ def check(dataset: str | Path, *, progress: Progress | None = None) -> list[str]
 
 def _problems(out: Path, manifest: dict[str, Any], progress: Progress) -> Iterator[str]:
     shards = manifest["shards"]
-    present = {f"{split}/{path.name}" for split in SPLITS for path in (out / split).glob("*.tar")}
-    yield from (f"{path} is not in the manifest." for path in sorted(present - {shard["path"] for shard in shards}))
+    listed_paths = {entry["path"] for entry in (*shards, *manifest.get("indexes", ()))}
+    for folder, endings in KINDS[manifest["format"]].data.items():
+        strays = (path for path in _files(out, folder) if path.endswith(endings) and path not in listed_paths)
+        yield from (f"{path} is not in the manifest." for path in strays)
     if not (out / RECIPE).is_file() or sha256(out / RECIPE) != manifest["recipe_sha256"]:
         yield f"{RECIPE} is missing or was changed."
+    intact, in_shards = True, manifest["format"] == FORMAT
     for entry in manifest.get("indexes", ()):
         if not (out / entry["path"]).is_file() or sha256(out / entry["path"]) != entry["sha256"]:
+            intact = False
             yield f"{entry['path']} is missing or was changed."
     spans: _Spans = defaultdict(list)
     keys: set[str] = set()
-    intact = True
     for done, shard in enumerate(shards, 1):
-        if problem := _shard_problem(out, shard, spans, keys):
+        if problem := _file_problem(out, shard) or (in_shards and _shard_problem(out, shard, spans, keys)):
             intact = False
             yield f"{shard['path']} {problem}"
-        progress("Checking shards", done, len(shards))
+        progress("Checking files", done, len(shards))
+    if intact and not in_shards:
+        yield from _indexed(out, manifest, spans)
     if intact:
         for split in SPLITS:
             found = sum(len(own) for (_, side), own in spans.items() if side == split)
@@ -58,12 +64,33 @@ def _problems(out: Path, manifest: dict[str, Any], progress: Progress) -> Iterat
     yield from _leaks(manifest["episodes"], spans)
 
 
-def _shard_problem(out: Path, shard: dict[str, Any], spans: _Spans, keys: set[str]) -> str | None:
-    path = out / shard["path"]
+def _files(out: Path, folder: str) -> Iterator[str]:
+    if (out / folder).is_dir():
+        files, folders = listing(out / folder)
+        yield from (f"{folder}/{file.name}" for file in files)
+        for below in folders:
+            if not below.is_symlink():
+                yield from _files(out, f"{folder}/{below.name}")
+
+
+def _file_problem(out: Path, entry: dict[str, Any]) -> str | None:
+    path = out / entry["path"]
     if not path.is_file():
         return "is missing."
-    if sha256(path) != shard["sha256"]:
-        return "does not match its checksum: it was changed or cut off."
+    return None if sha256(path) == entry["sha256"] else "does not match its checksum: it was changed or cut off."
+
+
+def _indexed(out: Path, manifest: dict[str, Any], spans: _Spans) -> Iterator[str]:
+    """Gather the spans of a format whose samples do not say where they come from."""
+    files = {(entry["path"], entry["split"]) for entry in manifest["shards"]}
+    for sample in read_index(out, manifest):
+        if (sample.file, sample.split) not in files:
+            yield f"The {sample.split} sample {sample.key} is in {sample.file}, which the manifest does not list there."
+        spans[sample.episode, sample.split].append((sample.start_frame, sample.end_frame))
+
+
+def _shard_problem(out: Path, shard: dict[str, Any], spans: _Spans, keys: set[str]) -> str | None:
+    path = out / shard["path"]
     for offset in shard["offsets"]:
         try:
             key, members = read_sample(path, offset, ("json", "actions.npy"))
@@ -81,7 +108,7 @@ def _shard_problem(out: Path, shard: dict[str, Any], spans: _Spans, keys: set[st
 def _accounts(episodes: list[dict[str, Any]], spans: _Spans) -> Iterator[str]:
     """The manifest must account for each source frame once, and call kept just those that the shards hold."""
     for name in sorted({name for name, _ in spans} - {episode["id"] for episode in episodes}):
-        yield f"The shards hold frames of {name}, which the manifest does not list."
+        yield f"The samples hold frames of {name}, which the manifest does not list."
     for episode in episodes:
         edges = [0, *(edge for span in episode["spans"] for edge in span[:2]), episode["frames"]]
         if edges[::2] != edges[1::2]:
@@ -89,7 +116,7 @@ def _accounts(episodes: list[dict[str, Any]], spans: _Spans) -> Iterator[str]:
         for split in SPLITS:
             listed = [(start, end) for start, end, fate in episode["spans"] if fate == split]
             if listed != _merged(spans.get((episode["id"], split), [])):
-                yield f"The {split} shards and the manifest disagree about the frames of {episode['id']}."
+                yield f"The {split} samples and the manifest disagree about the frames of {episode['id']}."
 
 
 def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:

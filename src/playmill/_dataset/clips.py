@@ -12,7 +12,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from playmill._dataset.format import SPLITS, read_manifest, read_sample
+from playmill._dataset.format import FORMAT, KINDS, SPLITS, read_manifest, read_sample
 from playmill._errors import PlaymillError
 from playmill._run.places import place
 from playmill._run.pool import Pool
@@ -22,6 +22,11 @@ def load(dataset: str | Path, split: str = "train", *, controls: Sequence[str] |
     """One split of a dataset that `curate` wrote, with all of its controls or just the named ones."""
     out = place(dataset).absolute()
     manifest = read_manifest(out)
+    if manifest["format"] != FORMAT:
+        raise PlaymillError(
+            f"{out} was written as {KINDS[manifest['format']].title}, and `load` reads WebDataset shards only. "
+            "Use that format's own loader, or curate again with `--format webdataset`."
+        )
     if split not in SPLITS:
         raise PlaymillError(f"The split must be train or test, not {split!r}.")
     wanted = [controls] if isinstance(controls, str) else list(manifest["controls"] if controls is None else controls)

@@ -1,4 +1,4 @@
-"""A dataset on disk: WebDataset shards, a recipe, and a manifest that is written last."""
+"""A dataset on disk: the files of its format, a recipe, and a manifest that is written last."""
 
 import json
 import re
@@ -13,6 +13,27 @@ MANIFEST, RECIPE = "manifest.json", "recipe.yaml"
 UNFINISHED = ".unfinished"  # a folder for work in progress
 SPLITS = ("train", "test")
 TIMING = "row i is the action between frame i and frame i+1; state i is the state at frame i"
+
+
+class Kind(NamedTuple):
+    """What readers of a dataset need to know of its format."""
+
+    name: str  # in a recipe
+    title: str
+    sample: str  # what one sample is called
+    data: dict[str, tuple[str, ...]]  # by folder: the endings of the files that a trainer takes from it
+
+
+KINDS = {  # by the manifest's `format`
+    FORMAT: Kind("webdataset", "WebDataset shards", "clip", dict.fromkeys(SPLITS, (".tar",))),
+    "playmill-plain": Kind("plain", "a plain folder", "recording", dict.fromkeys(SPLITS, (".mp4", ".csv", ".json"))),
+    "playmill-lerobot": Kind(
+        "lerobot", "LeRobot v3.0", "episode", {"data": (".parquet",), "meta": (".parquet",), "videos": (".mp4",)}
+    ),
+    "playmill-diamond": Kind(
+        "diamond", "DIAMOND's HDF5 layout", "episode", {"full_res": (".hdf5",), "low_res": (".pt",)}
+    ),
+}
 
 
 class Sample(NamedTuple):
@@ -38,6 +59,18 @@ def read_sample(shard: Path, offset: int, extensions: tuple[str, ...] | None = N
     return sample
 
 
+def handed_on(episode: dict[str, Any], start: int, end: int, fps: float) -> dict[str, Any]:
+    """The description of frames that were cut from a recording. `episode` is as in the manifest."""
+    # These told how to read the source's files, and would now be applied a second time.
+    meta = {name: value for name, value in episode["meta"].items() if name not in ("columns", "video_start", "format")}
+    if "input_lag_frames" in meta and abs(fps / episode["fps"] - 1) > 0.01:
+        meta["input_lag_seconds"] = meta.pop("input_lag_frames") / episode["fps"]
+    # However often it is curated again, the first recording decides the split.
+    origin = {"origin_episode": episode["id"], "origin_sha256": episode["video_sha256"]}
+    source = {"source_episode": episode["id"], "source_frames": [start, end]}
+    return origin | meta | source | {"provenance": episode["provenance"], "timing": TIMING}
+
+
 def is_inside(path: str) -> bool:
     """Whether a path that a manifest names stays in the dataset's folder, on any system."""
     return all(re.fullmatch(r"[^\\:\0]*[^\\:\0. ]", part) for part in path.split("/"))
@@ -55,7 +88,7 @@ def read_manifest(out: Path) -> dict[str, Any]:
         raise PlaymillError(f"{out} is unfinished. Run the same `playmill curate` again.")
     try:
         manifest = json.loads(path.read_bytes())
-        if manifest["format"] != FORMAT:
+        if manifest["format"] not in KINDS:
             raise ValueError("another format")
         if manifest["version"] > VERSION:
             raise PlaymillError(f"{path} has version {manifest['version']}, from a newer playmill. Upgrade to read it.")

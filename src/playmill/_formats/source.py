@@ -6,13 +6,14 @@ from pathlib import Path
 
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
-from playmill._formats import csgo, plain
+from playmill._formats import csgo, plain, shards
 from playmill._formats.folder import FOLDER_META, VIDEOS, Folder, described, printable
 from playmill._formats.meta import Meta
 from playmill._run.places import listing
 
 # Each takes its own files out of a folder. The plain folder would take any video or table, so it comes last.
 _FORMATS: list[Callable[[Folder], Iterable[Recording]]] = [
+    shards.find,
     csgo.find,
     plain.find,
 ]

@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from playmill._audit.findings import FAULTS, Finding, count
+from playmill._dataset.format import FORMAT, KINDS
 
 if TYPE_CHECKING:
     from playmill import Audit, Curation, EpisodeAudit
@@ -68,12 +69,14 @@ def audit_verdict(audit: "Audit") -> str:
 
 
 def curation_verdict(curation: "Curation") -> str:
+    kind = KINDS[curation.manifest["format"]]
     train, test = (
-        f"{count(split['samples'], f'{name} clip')} ({duration(split['seconds'])})"
+        f"{count(split['samples'], f'{name} {kind.sample}')} ({duration(split['seconds'])})"
         for name, split in zip(("training", "test"), curation.manifest["splits"].values(), strict=True)
     )
     holds = "would hold" if curation._only_planned else "holds" if curation.written else "already holds"
-    return f"{curation.path} {holds} {train} and {test}.{' Nothing was written.' * curation._only_planned}"
+    layout = "" if curation.manifest["format"] == FORMAT else f", as {kind.title}"
+    return f"{curation.path} {holds} {train} and {test}{layout}.{' Nothing was written.' * curation._only_planned}"
 
 
 def preview_verdict(figures: dict[str, Any]) -> str:

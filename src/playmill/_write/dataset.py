@@ -9,12 +9,16 @@ from typing import Any
 
 from playmill._dataset.check import check
 from playmill._dataset.format import MANIFEST, RECIPE, UNFINISHED, listed_files, read_manifest
+from playmill._dataset.index import index_files
 from playmill._errors import PlaymillError
 from playmill._run.files import move
 from playmill._run.places import listing
 from playmill._run.pool import Pool, Progress
+from playmill._write.card import CARD, card
+from playmill._write.croissant import CROISSANT, croissant
 from playmill._write.layout import Layout, Part
 from playmill._write.parts import write_parts
+from playmill._write.summary import summarise
 from playmill._write.workspace import Workspace, is_intact, workspace
 
 
@@ -61,8 +65,12 @@ def _finished(out: Path, planned: Planned, overwrite: bool) -> dict[str, Any] | 
         return None
     same_recipe = previous.get("recipe_sha256") == _digest(planned.recipe.encode())
     wanted = json.loads(json.dumps(planned.manifest))
+    wanted.pop("losses", None)  # writing adds to them
     if same_recipe and all(previous.get(name) == value for name, value in wanted.items()):
-        return None if check(out) else previous
+        if check(out):
+            return None
+        planned.warnings.extend(loss for loss in previous.get("losses", ()) if loss not in planned.warnings)
+        return previous
     gone = {episode["id"] for episode in previous["episodes"]} - {episode["id"] for episode in wanted["episodes"]}
     if not overwrite and (gone or not same_recipe):
         cause = f"with recordings that the source lacks, such as {min(gone)}" if gone else "from another recipe"
@@ -78,9 +86,14 @@ def _write(
     receipts, staged = write_parts(planned.layout, planned.parts, space, pool, progress)
     manifest = planned.manifest | {"recipe_sha256": _digest(planned.recipe.encode())}
     manifest["shards"] = [entry for receipt in receipts for entry in receipt.files]
+    if measured := planned.layout.measured_losses(receipts):
+        manifest["losses"] = [*manifest.get("losses", ()), *measured]
+        planned.warnings.extend(measured)
     indexes = planned.layout.index_files(manifest, planned.parts, receipts)
+    indexes |= index_files(manifest, (entry for part in planned.parts for entry in planned.layout.samples(part)))
     manifest["indexes"] = _entries(indexes)
-    documents: dict[str, bytes] = {}
+    summary = summarise(manifest, planned.recipe, planned.layout.state(planned.parts))
+    documents = {CARD: card(summary), CROISSANT: croissant(summary)}
     manifest["documents"] = _entries(documents)
     rest, target = indexes | documents | {RECIPE: planned.recipe.encode()}, space.target()
     space.announce(rest)

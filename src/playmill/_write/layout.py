@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from playmill._dataset.index import Entry
 from playmill._run.files import atomic, sha256
 from playmill._write.batch import Batch, Output
 
@@ -65,6 +66,10 @@ class Layout(ABC):
         """
 
     @abstractmethod
+    def samples(self, part: Part) -> Iterator[Entry]:
+        """The part's clips, recordings or episodes, in order."""
+
+    @abstractmethod
     def make(self, job: Any) -> Any:
         """The heavy work for one batch of a part, on a worker. The result must pickle, and should be a few MB."""
 
@@ -80,6 +85,14 @@ class Layout(ABC):
         """The format's own files about the whole dataset, by path."""
         return {}
 
+    def state(self, parts: list[Part]) -> list[str]:
+        """The state columns that are written."""
+        return self.output.state
+
     def losses(self, parts: list[Part]) -> list[str]:
         """Sentences on what this format cannot hold of these windows."""
+        return []
+
+    def measured_losses(self, receipts: list[Receipt]) -> list[str]:
+        """Further ones, with figures that only writing gives."""
         return []

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from playmill._dataset.format import TIMING, Sample, read_sample
+from playmill._dataset.index import Entry
 from playmill._episode.recording import LABELS
 from playmill._motion.record import Motion
 from playmill._run.memo import fingerprint
@@ -54,6 +55,12 @@ class WebDataset(Layout):
                     shard, room = [], self.output.file_bytes
         if shard:
             yield shard
+
+    def samples(self, part: Part) -> Iterator[Entry]:
+        for batch in part.batches:
+            episode, fps = batch.case.recording.id, self.output.fps or batch.case.result.fps or 0.0
+            for start, end in batch.spans.tolist():
+                yield Entry(part.split, part.paths[0], _key(episode, start), episode, start, end, batch.frames, fps)
 
     def jobs(self, earlier: Callable[[], list[Receipt]], folder: Path) -> Callable[[Batch], _Job]:
         """A new recording moves later samples to other shards, but their clips need not be encoded again."""

@@ -1,0 +1,136 @@
+"""README.md: a Hugging Face dataset card."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import yaml
+
+from playmill._dataset.format import MANIFEST, RECIPE
+from playmill._dataset.index import INDEX
+from playmill._write.stretches import listed
+from playmill._write.summary import MOST_ROWS, UNDECLARED, Share, Summary, short
+
+CARD = "README.md"
+
+# The Hub refuses a card whose licence it does not know. Any but these is "other" there, and named in the text.
+_HUB_LICENCE = re.compile(
+    r"apache-2\.0|mit|bsd(-[23]-clause)?|cc0-1\.0|cc-by-(2\.0|2\.5|3\.0|4\.0)|cc-by-(sa|nc-nd)-[34]\.0|"
+    r"cc-by-nc(-sa)?-[234]\.0|cc-by-nd-4\.0|cdla-(sharing-1|permissive-[12])\.0|odc-by|odbl|pddl|"
+    r"gpl-[23]\.0|agpl-3\.0|lgpl-(2\.1|3\.0)|mpl-2\.0|unlicense|openrail"
+)
+# Emphasis, code, links, HTML, entities, tables, formulas, headings, emoji, and whatever would become a link by itself.
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.I)
+_FILES = {
+    "webdataset": "A sample in `train/*.tar` or `test/*.tar` is `KEY.mp4`, `KEY.actions.npy` (float32, frames x "
+    "controls), `KEY.state.npy` if its log has state, and `KEY.json`, which names the columns and the sample's source, "
+    "licence and provenance. A control that a log lacks is 0. Read it with `webdataset`, or with `playmill.load`.",
+    "plain": "A recording in `train/` or `test/` is `NAME.mp4`, `NAME.csv` with a row for each frame and a column for "
+    "each of its controls, and `NAME.json` with its source, licence and provenance.",
+    "lerobot": "Read it with `LeRobotDataset`, which loads both splits unless it is given `episodes`: `splits` in "
+    "`meta/info.json` has their ranges. That file also names the values of `action` and `observation.state`. A control "
+    "that a log lacks is 0.",
+    "diamond": "Set `path_data_full_res` and `path_data_low_res` in DIAMOND's `config/env/csgo.yaml` to `full_res` and "
+    "`low_res`. An HDF5 file has 1000 pictures (`frame_I_x`, BGR) and actions (`frame_I_y`). The JSON file beside it "
+    "has its source, licence and provenance, and which controls make each input. The files in `low_res` are PyTorch "
+    "pickles, as DIAMOND requires.",
+}
+
+
+def card(summary: Summary) -> bytes:
+    # In ASCII and with no folded line, so that nothing in a name can end the header.
+    header = yaml.safe_dump(_header(summary), sort_keys=False, width=1 << 20)
+    return ("---\n" + header + "---\n\n" + "\n\n".join(_body(summary)) + "\n").encode()
+
+
+def _header(summary: Summary) -> dict[str, Any]:
+    kind, shares = summary.kind.name, summary.shares
+    named = [(share.value or "").lower() for share in shares["licence"]]
+    licences = sorted({name if _HUB_LICENCE.fullmatch(name) else "other" if name else "unknown" for name in named})
+    tags = ["playmill", "video", *{"webdataset": ["webdataset"], "lerobot": ["LeRobot"]}.get(kind, [])]
+    tags += ["inferred-inputs"] * any(share.value == "inferred" for share in shares["provenance"])
+    files = [{"split": split, "path": _data_files(summary, split)} for split in summary.splits]
+    return {
+        "pretty_name": summary.name,
+        "license": licences[0] if len(licences) == 1 else licences,
+        **({"task_categories": ["robotics"]} if kind == "lerobot" else {}),
+        "tags": tags,
+        "configs": [{"config_name": "default", "data_files": files}],
+    }
+
+
+def _data_files(summary: Summary, split: str) -> list[str]:
+    """What `datasets` loads. It has no reader for a plain folder or for DIAMOND's files, and gets their index."""
+    if summary.kind.name == "webdataset":
+        return [f"{split}/*.tar"]
+    if summary.kind.name == "lerobot":
+        paths = (e["path"] for e in summary.manifest["shards"] if e["split"] == split and e["path"].startswith("data/"))
+        return sorted({f"{path.rpartition('/')[0]}/*.parquet" for path in paths})
+    return [INDEX.format(split)]
+
+
+def _body(summary: Summary) -> Iterator[str]:
+    manifest, shares = summary.manifest, summary.shares
+    yield f"# {_text(summary.name)}"
+    yield _text(summary.about)
+    splits = ((name, own["samples"], own["frames"], _time(own["seconds"])) for name, own in manifest["splits"].items())
+    yield _table(("Split", f"{summary.kind.sample.capitalize()}s", "Source frames", "Time"), splits)
+    yield "No contributor, recording or copy of one is in both splits."
+    yield "## Provenance"
+    yield _points(summary.provenance)
+    yield "## Licence and consent"
+    yield "As the sources declare them. Where they are undeclared, this dataset grants nothing and claims none."
+    yield from (_shares(label, shares[label]) for label in ("licence", "consent"))
+    yield "## Sources"
+    yield from (_shares(label, shares[label]) for label in ("title", "contributor"))
+    yield "## Files"
+    yield _FILES[summary.kind.name]
+    yield (
+        f"`{INDEX.format('SPLIT')}` has a row for each {summary.kind.sample}, with its file, source frames, licence, "
+        f"consent and provenance. `{MANIFEST}` has each recording's checksums, faults and repairs, and `{RECIPE}` the "
+        "settings. `playmill check` verifies them."
+    )
+    yield "## Timing"
+    yield _points(summary.timing)
+    yield "## Controls and state"
+    for heading, units in (("Controls", summary.controls), ("State", summary.state)):
+        if units:
+            yield _table((heading, "Unit"), ((listed(names, 150), unit) for unit, names in units.items()))
+    yield "## Repairs"
+    yield _points(summary.repairs)
+    yield "## Losses"
+    pictures = "Pictures are scaled" if summary.kind.name == "diamond" else "Video is encoded again in H.264"
+    yield _points([f"{pictures}, which loses detail, and audio is dropped.", *summary.losses])
+    yield f"What became of the {manifest['source_frames']:,} source frames:"
+    yield _table(("Fate", "Frames"), manifest["fates"].items())
+
+
+def _shares(label: str, shares: list[Share]) -> str:
+    rows, rest = [(short(s.value or UNDECLARED), *s[1:]) for s in shares[:MOST_ROWS]], shares[MOST_ROWS:]
+    if rest:
+        rows.append((f"({len(rest):,} more)", sum(s.recordings for s in rest), sum(s.seconds for s in rest)))
+    return _table((label.capitalize(), "Recordings", "Time"), ((*row[:2], _time(row[2])) for row in rows))
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str | int]]) -> str:
+    cells = ([f"{cell:,}" if isinstance(cell, int) else _text(cell) for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *cells))
+
+
+def _points(sentences: list[str]) -> str:
+    """Each starts with our own words."""
+    return "\n".join(f"- {_text(sentence)}" for sentence in sentences)
+
+
+def _text(plain: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", plain)
+
+
+def _time(seconds: float) -> str:
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 90
+        else f"{seconds / 60:.1f} min"
+        if seconds < 5400
+        else f"{seconds / 3600:,.1f} h"
+    )
