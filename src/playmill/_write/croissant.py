@@ -31,12 +31,12 @@ _CONTEXT = {
     "examples": {"@id": "cr:examples", "@type": "@json"},
 } | {term: f"cr:{term}" for term in _TERMS.split()}
 _PARQUET = "application/x-parquet"
-_FILES = {  # by format: each set's name, the pattern of its paths and their type
+_FILES = {  # by format: each set's name, the patterns of its paths and their type
     "webdataset": [("shards", "{}/*.tar", "application/x-tar")],
     "plain": [
-        ("videos", "{}/**.mp4", "video/mp4"),
-        ("logs", "{}/**.csv", "text/csv"),
-        ("descriptions", "{}/**.json", "application/json"),
+        ("videos", "{0}/*.mp4 {0}/**/*.mp4", "video/mp4"),
+        ("logs", "{0}/*.csv {0}/**/*.csv", "text/csv"),
+        ("descriptions", "{0}/*.json {0}/**/*.json", "application/json"),
     ],
     "lerobot": [("tables", "data/*/*.parquet", _PARQUET), ("videos", "videos/*/*/*.mp4", "video/mp4")],
     "diamond": [("episodes", "full_res/*/*.hdf5", "application/x-hdf5")],
@@ -85,9 +85,9 @@ def croissant(summary: Summary) -> bytes:
                 "@id": name,
                 "name": name,
                 "encodingFormat": kind,
-                "includes": list(dict.fromkeys(pattern.format(split) for split in summary.splits)),
+                "includes": list(dict.fromkeys(own for split in summary.splits for own in patterns.format(split).split())),
             }
-            for name, pattern, kind in sets
+            for name, patterns, kind in sets
         ],
         "recordSet": [_samples(summary), *([_frames(summary)] if summary.kind.name == "lerobot" else [])],
     }
