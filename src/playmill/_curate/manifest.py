@@ -69,6 +69,7 @@ def _episode(plan: Plan, place: int, windows: slice) -> dict[str, Any]:
         "meta": recording.meta,
         "controls": result.controls,
         "mouse_scale": (scale := mouse_scale(case)) and {"degrees_per_count": scale[0], "origin": scale[1]},
+        "cameras": list(case.sources.cameras) if case.sources else [],
         "group": group_of(case),
         "split": plan.splits[place],
         "copy_of": sorted(set(case.copy_of)),

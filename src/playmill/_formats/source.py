@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
-from playmill._formats import csgo, lerobot, nitrogen, owamcap, owl, p2p, plain, plugins, vpt
+from playmill._formats import csgo, lerobot, nitrogen, owamcap, owl, p2p, plain, plugins, shards, vpt
 from playmill._formats.folder import FOLDER_META, LOGS, VIDEOS, Folder, described, printable
 from playmill._formats.no_inputs import as_declared
 from playmill._run.places import listing
@@ -15,6 +15,7 @@ from playmill._run.places import listing
 # Each takes its own files out of a folder. The plain folder would take any video or table, so it comes last.
 _FORMATS: list[Callable[[Folder], Iterable[Recording]]] = [
     plugins.find,
+    shards.find,
     lerobot.find,
     csgo.find,
     owamcap.find,
@@ -82,7 +83,7 @@ def _walk(unopened: Folder, parents: set[Path]) -> Iterator[Recording]:
 
 def _below(folder: Folder, name: str) -> Folder:
     prefix = f"{folder.prefix}{printable(name)}/"
-    return replace(folder, path=folder.folders[name], prefix=prefix, files={}, folders={}, above=folder)
+    return replace(folder, path=folder.folders[name], prefix=prefix, files={}, folders={}, exported={}, above=folder)
 
 
 def _opened(folder: Folder) -> Folder:
