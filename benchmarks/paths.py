@@ -1,6 +1,6 @@
 """Heading, path and teleports from the video alone, against the true pose.
 
-    python benchmarks/paths.py SRC... [--tracked 3] [--splices 15] [--fit]
+    python benchmarks/paths.py SRC... [--tracked 3] [--find-view] [--splices 15] [--fit]
 
 Each SRC is a plain folder whose logs have pos_x, pos_y and yaw. Without them only the heading is judged, against
 mouse_dx times the metadata's mouse_degrees_per_count. `--fit` prints the teleport weights that suit these recordings.
@@ -53,10 +53,13 @@ def load(video: Path, field_of_view: float | None) -> Recording:
     motion, meta = measure(video), json.loads(video.with_suffix(".json").read_text())
     log = np.genfromtxt(video.with_suffix(".csv"), delimiter=",", names=True)[: motion.index.frames]
     field_of_view = field_of_view or meta["horizontal_fov_degrees"]
+    asked = log["mouse_dx"][:-1] * meta["mouse_degrees_per_count"]
     if "yaw" not in log.dtype.names:
-        return Recording(video, motion, field_of_view, log["mouse_dx"][:-1] * meta["mouse_degrees_per_count"], None)
+        return Recording(video, motion, field_of_view, asked, None)
     place, turn = log["pos_x"] + 1j * log["pos_y"], (180 - np.diff(log["yaw"])) % 360 - 180
-    return Recording(video, motion, field_of_view, np.where(np.abs(np.diff(place)) > CUT, np.nan, turn), place)
+    # A respawn can land a step away, but faces another way than the mouse asked for.
+    cuts = (np.abs(np.diff(place)) > CUT) | (np.abs((turn - asked + 180) % 360 - 180) > 10)
+    return Recording(video, motion, field_of_view, np.where(cuts, np.nan, turn), place)
 
 
 def pieces(recording: Recording, seconds: float) -> Iterator[slice]:
@@ -97,24 +100,23 @@ def spread(values: list[float]) -> str:
     return "median {:.2f}, 75% {:.2f}, 90% {:.2f}".format(*np.percentile(values, [50, 75, 90])) if values else "none"
 
 
-def report_tracking(recordings: list[Recording]) -> None:
+def report_tracking(recordings: list[Recording], declared: bool) -> None:
     bare = sum(timed(decode, recording.video)[1] for recording in recordings)
     cost = sum(timed(find_teleports, Video(recording.video), recording.motion)[1] for recording in recordings)
     print(f"  {minutes(recordings):.1f} min tracked; finding teleports costs {cost / bare:.1f} bare decodes")
-    for declared in (True, False):
-        heading, path, views, cost = [], [], [], 0.0
-        for recording in recordings:
-            view = recording.field_of_view if declared else None
-            odometry, seconds = timed(track_video, Video(recording.video), recording.motion, view)
-            heading += heading_errors(recording, odometry)
-            path += path_errors(recording, odometry)
-            views.append(f"{odometry.field_of_view:.1f}")
-            cost += seconds
-        print(f"  Field of view {'declared' if declared else 'found as ' + ', '.join(views)}")
-        print(f"    heading error over 2 s, degrees: {spread(heading)}")
-        print(f"    path error over 10 s, % of its length: {spread(path)}")
-        each = 1000 * cost / sum(recording.motion.index.frames for recording in recordings)
-        print(f"    cost: {cost / bare:.1f} bare decodes, {each:.1f} ms a frame", flush=True)
+    heading, path, views, cost = [], [], [], 0.0
+    for recording in recordings:
+        view = recording.field_of_view if declared else None
+        odometry, seconds = timed(track_video, Video(recording.video), recording.motion, view)
+        heading += heading_errors(recording, odometry)
+        path += path_errors(recording, odometry)
+        views.append(f"{odometry.field_of_view:.1f}")
+        cost += seconds
+    print(f"  Field of view {'declared' if declared else 'found as ' + ', '.join(views)}")
+    print(f"    heading error over 2 s, degrees: {spread(heading)}")
+    print(f"    path error over 10 s, % of its length: {spread(path)}")
+    each = 1000 * cost / sum(recording.motion.index.frames for recording in recordings)
+    print(f"    cost: {cost / bare:.1f} bare decodes, {each:.1f} ms a frame", flush=True)
 
 
 def minutes(recordings: list[Recording]) -> float:
@@ -132,9 +134,10 @@ def splice(recording: Recording, count: int, target: Path) -> set[int]:
         if far and len(joins) <= count and not np.isnan(recording.turn[first : first + length]).any():
             joins.add(len(numbers))
             numbers += range(first, first + length)
+    frames = dict(read_frames(recording.video, index, sorted(set(numbers))))
     with VideoWriter(target, index.fps, index.width, index.height) as writer:
-        for _, frame in read_frames(recording.video, index, numbers):
-            writer.write(frame)
+        for number in numbers:
+            writer.write(frames[number])
     return joins - {0}
 
 
@@ -161,13 +164,13 @@ def fit_weights(recordings: list[Recording], count: int, work: Path) -> None:
         others += [signs for at, signs in suspects(Video(recording.video), recording.motion) if at not in cuts]
     x = np.array([[signs[name] for name in WEIGHTS] for signs in jumps + others])
     is_jump, weights = np.arange(len(x)) < len(jumps), np.zeros(len(WEIGHTS))
-    ridge = np.diag(0.3 * x.var(0))
+    ridge = np.diag(0.5 * x.var(0))
     for _ in range(20):
         chance = expit(x @ weights)
         weights += np.linalg.solve(
             (x.T * chance * (1 - chance)) @ x + ridge, x.T @ (is_jump - chance) - ridge @ weights
         )
-    print(dict(zip(WEIGHTS, weights.round(1).tolist(), strict=True)))
+    print(dict(zip(WEIGHTS, weights.round(2).tolist(), strict=True)))
 
 
 def main() -> None:
@@ -176,6 +179,7 @@ def main() -> None:
     parser.add_argument("--tracked", type=int, default=3, help="how many videos of each source to track")
     parser.add_argument("--splices", type=int, default=15, help="teleports injected into each video")
     parser.add_argument("--field-of-view", type=float, help="in place of the metadata's horizontal_fov_degrees")
+    parser.add_argument("--find-view", action="store_true", help="do not tell the tracker the field of view")
     parser.add_argument("--fit", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -187,7 +191,7 @@ def main() -> None:
             everything += posed
             print(source)
             if args.tracked and not args.fit:
-                report_tracking(recordings[: args.tracked])
+                report_tracking(recordings[: args.tracked], not args.find_view)
             if args.splices and posed and not args.fit:
                 report_teleports(posed, args.splices, Path(folder))
         if args.fit:

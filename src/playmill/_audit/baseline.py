@@ -13,7 +13,7 @@ from playmill._audit.collisions import unhindered
 from playmill._audit.equations import TERMS, terms
 from playmill._audit.findings import Finding
 from playmill._audit.play import Play
-from playmill._audit.presses import AHEAD, TURN, USED, alike_rates, news, seen_shift
+from playmill._audit.presses import AHEAD, TURN, USED, alike_rates, held_controls, news, seen_shift
 from playmill._audit.series import runs
 from playmill._audit.travel import read_travel
 from playmill._episode.controls import is_additive
@@ -93,7 +93,8 @@ class Judgement:
 
 def press_ratios(play: Play, baseline: Baseline) -> Iterator[Press]:
     """Each press or stroke that meets no wall, against what all the controls together should cause."""
-    fps, series = play.picture.fps, {name: _series(play, name, own) for name, own in baseline.controls.items()}
+    fps, held = play.picture.fps, {name: use for name, (use, _, _) in held_controls(play).items()}
+    series = {name: _series(play, held, name, own) for name, own in baseline.controls.items()}
     expected = np.zeros((play.picture.frames, len(CHANNELS)))
     for name, own in baseline.controls.items():
         expected[:, CHANNELS.index(own.channel)] += terms(series[name], fps) @ own.terms
@@ -117,15 +118,12 @@ def press_ratios(play: Play, baseline: Baseline) -> Iterator[Press]:
                 yield Press(name, start, float(does @ should / (should @ should + 1e-12)))
 
 
-def _series(play: Play, name: str, expected: Expected) -> np.ndarray:
+def _series(play: Play, held: Mapping[str, np.ndarray], name: str, expected: Expected) -> np.ndarray:
     """Mouse motion is in counts a second, so that the frame rate does not matter."""
-    half = name not in play.controls and name[-1:] in ("+", "-")
-    if (control := name[:-1] if half else name) not in play.controls:
-        return np.zeros(play.picture.frames)
-    values = play.actions[:, play.controls.index(control)].astype(float)
-    if CHANNELS.index(expected.channel) >= TURN:
-        return values * (play.picture.fps if is_additive(name) else 1)
-    return np.maximum(-values if half and name[-1] == "-" else values, 0)
+    if CHANNELS.index(expected.channel) >= TURN and name in play.controls:
+        return play.actions[:, play.controls.index(name)] * (play.picture.fps if is_additive(name) else 1.0)
+    # A stick that this recording only pushes one way has no sign in its name.
+    return held.get(name, held.get(name.removesuffix("+"), held.get(f"{name}+", np.zeros(play.picture.frames))))
 
 
 def _judge(play: Play, baseline: Baseline) -> Judgement:

@@ -3,7 +3,8 @@
 The picture's motion is taken to be the sum of what every press causes, so overlapping presses count like lone ones.
 """
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +13,7 @@ from playmill._audit.equations import BRAKES, TERMS, Equations, terms
 from playmill._audit.picture import NOISE
 from playmill._audit.play import Play
 from playmill._audit.response import busiest
-from playmill._audit.series import delayed, smooth
+from playmill._audit.series import delayed, smooth, with_momentum
 from playmill._audit.travel import Travel
 from playmill._episode.controls import is_additive
 
@@ -23,6 +24,7 @@ USED = 0.25  # of a stick's or trigger's range
 _MOST = 20  # controls
 _LOOK_TERMS = 5  # no smoothing of a mouse lasts longer
 _CHUNK = 4096
+_GAIT = r"(?:(?:left|right|l|r)_?)?(?:shift|ctrl|control)(?:_?(?:left|right|l|r))?"  # keys that run, walk or crouch
 
 
 def seen_shift(play: Play) -> np.ndarray:
@@ -43,19 +45,35 @@ def alike_rates(fps: float, other: float) -> bool:
 
 def news(series: np.ndarray, fps: float) -> np.ndarray:
     """The scene's distance scales the shift and changes slowly, so each step is judged against a moment before."""
-    return series - 0.85 * delayed(series, max(round(0.06 * fps), 1))
+    return series - 0.95 * delayed(series, max(round(0.06 * fps), 1))
 
 
-def held_controls(play: Play) -> Iterator[tuple[str, int, int]]:
-    """The name, column and sign of what may move the player. An axis is two, as in `pad_x+` and `pad_x-`."""
+def gait_of(name: str) -> str:
+    """The key that is held with a control, as `shift` is in `shift+w`, or "" if none is."""
+    return found[1] if (found := re.match(rf"({_GAIT})\+.", name)) else ""
+
+
+def held_controls(play: Play) -> dict[str, tuple[np.ndarray, int, int]]:
+    """The use, column and sign of what may move the player.
+
+    An axis is two, as in `pad_x+` and `pad_x-`. So are `w` and `shift+w`, or a taste for running would pass for speed.
+    """
     held = [c for c in busiest(play.actions) if not is_additive(play.controls[c]) and not play.response.looks[c]]
-    held.sort(key=lambda column: -np.count_nonzero(np.diff(play.actions[:, column])))
-    for column in sorted(held[:_MOST]):
-        name = play.controls[column]
-        if play.actions[:, column].min() < 0:
-            yield from ((f"{name}+", column, 1), (f"{name}-", column, -1))
-        else:
-            yield name, column, 1
+    keys = sorted(name for name in play.controls if re.fullmatch(_GAIT, name))
+    gaits, plain = {}, np.ones(len(play.actions), bool)
+    for key in keys:
+        gaits[f"{key}+"] = plain & (play.actions[:, play.controls.index(key)] > USED)
+        plain = plain & ~gaits[f"{key}+"]
+    found = {}
+    for column in sorted(held):
+        name, values = play.controls[column], play.actions[:, column]
+        alone = name in keys or name.startswith("mouse_")
+        for prefix, during in {"": True}.items() if alone else ({"": plain} | gaits).items():
+            for suffix, sign in (("+", 1), ("-", -1)) if values.min() < 0 else (("", 1),):
+                if (use := np.maximum(sign * values, 0) * during).any():
+                    found[prefix + name + suffix] = use, column, sign
+    most = sorted(found, key=lambda name: -np.count_nonzero(np.diff(found[name][0])))[:_MOST]
+    return {name: own for name, own in found.items() if name in most}
 
 
 def press_equations(
@@ -66,11 +84,11 @@ def press_equations(
     A control that turns the camera enters as the pan that it should cause, so that sensitivities do not mix.
     A true `velocity`, to the right and ahead, takes the place of the picture's shift.
     """
-    fps, movers, looks = play.picture.fps, list(held_controls(play)), np.flatnonzero(play.response.looks)
-    names = (*(name for name, _, _ in movers), *(play.controls[column] for column in looks))
+    fps, movers, looks = play.picture.fps, held_controls(play), np.flatnonzero(play.response.looks)
+    names = (*movers, *(play.controls[column] for column in looks))
     series, ways = np.zeros((len(names), play.picture.frames), np.float32), np.zeros((len(names), 4))
-    for place, (_, column, sign) in enumerate(movers):
-        series[place], ways[place, :2] = np.maximum(sign * play.actions[:, column], 0), sign * travel.directions[column]
+    for place, (use, column, sign) in enumerate(movers.values()):
+        series[place], ways[place, :2] = use, sign * travel.directions[column]
     for place, column in enumerate(looks.tolist(), len(movers)):
         axis = np.abs(gains := play.response.look[column]).argmax()
         series[place], ways[place, TURN + axis] = play.actions[:, column] * gains[axis] * WIDTHS, np.sign(gains[axis])
@@ -79,10 +97,11 @@ def press_equations(
         shift[:, :TURN], usable = np.nan_to_num(velocity), usable & ~np.isnan(velocity.sum(1))
     active = np.abs(series) > np.where(np.arange(len(names)) < len(movers), USED, 0)[:, None]
     begun = np.diff(active, prepend=False, axis=1) & active & usable
-    lively = np.linalg.norm(shift[:, :2], axis=1)
-    least = NOISE if velocity is None else 1e-9
-    scale = max(float(np.median(lively[moving])) if (moving := travel.pushing & usable).any() else 0, least)
-    weights, y = _weights(play, usable, lively / scale), news(shift, fps).astype(np.float32)
+    seen, asked = (np.linalg.norm(own, axis=1) for own in (shift[:, :2], with_momentum(travel.push, 0.25 * fps)))
+    least, moving = NOISE if velocity is None else 1e-9, travel.pushing & usable
+    scale, usual = (max(float(np.median(own[moving])) if moving.any() else 0, least) for own in (seen, asked))
+    # Steps from rest count most, and a player whom a wall holds back is not at rest.
+    weights, y = _weights(play, usable, np.maximum(seen / scale, asked / usual)), news(shift, fps).astype(np.float32)
     among = np.abs(ways.T) > 0
     among[:2] = np.arange(len(names)) < len(movers)
     unknowns = (

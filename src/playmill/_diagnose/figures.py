@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from playmill._audit.equations import Equations
+from playmill._audit.presses import gait_of
 from playmill._diagnose.curves import (
     LENGTHS,
     USUAL,
@@ -88,8 +89,9 @@ def responses(tally: Tally, ways: Mapping[str, Way]) -> dict[Figure, float]:
             found[figure] = float(np.exp(tally.mean(f"log_degrees {name}")))
     if together := _together(curves, ways):
         found |= _of_curves(None, together, offset, True)
-        # Of two controls for one way, the one that is pressed more.
-        peaks = {ways[name].name: curves[name][USUAL].max() for name in sorted(ways, key=lambda n: ways[n].presses)}
+        # In the commonest gait. Of two controls for one way, the one that is pressed more.
+        movers = sorted((name for name in ways if ways[name].moves), key=lambda name: ways[name].presses)
+        peaks = {ways[name].name: curves[name][USUAL].max() for name in movers if gait_of(name) == gait_of(movers[-1])}
         for one, other in (("backward", "forward"), ("left", "right")):
             if one in peaks and other in peaks:
                 words = f"the {one} response over the {other}"
@@ -107,8 +109,8 @@ def _curves(equations: Equations, ways: Mapping[str, Way]) -> dict[str, dict[flo
 
 def _together(curves: Mapping[str, dict[float, np.ndarray]], ways: Mapping[str, Way]) -> dict[float, np.ndarray]:
     """The movement controls' mean shape at the geometric mean of their peaks, each weighted by its presses."""
-    peaks = {name: curves[name][USUAL].max() for name, way in ways.items() if way.moves}
-    if not peaks or min(peaks.values()) <= 0:
+    peaks = {name: peak for name, way in ways.items() if way.moves and (peak := curves[name][USUAL].max()) > 0}
+    if not peaks:
         return {}
     weights = [ways[name].presses for name in peaks]
     strength = np.exp(np.average(np.log(list(peaks.values())), weights=weights))

@@ -68,6 +68,13 @@ def rotation(step: np.ndarray, shears: bool) -> np.ndarray:
     return rolled @ levelling(-tilt, shears) @ turned @ levelling(tilt + pitch, shears)
 
 
+def inverse(step: np.ndarray, shears: bool) -> np.ndarray:
+    """The step from the second camera to the first."""
+    back = -step
+    back[TILT], back[TRAVEL] = step[TILT] + step[PITCH], -step[TRAVEL] @ rotation(step, shears)
+    return back
+
+
 def fit_step(evidence: Evidence, start: np.ndarray, rounds: int = len(_ROUNDS)) -> Fit:
     """Robust Gauss-Newton steps from `start`, with each point's nearness solved for and a prior on the step."""
     step, known, whiten = start.copy(), 1 / evidence.variance, evidence.whiten

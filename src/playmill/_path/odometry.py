@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from playmill._audit.series import smooth
 from playmill._motion.record import Motion
-from playmill._path.geometry import PITCH, TRAVEL, TURN, levelling
+from playmill._path.geometry import PITCH, TRAVEL, TURN, inverse, levelling
 from playmill._path.lens import find_field_of_view
 from playmill._path.pictures import find_scene, read_pictures, unchanged
 from playmill._path.stored import stored
@@ -18,8 +19,9 @@ from playmill._path.tracker import Step, Tracker
 from playmill._path.view import View
 from playmill._video.source import Video
 
-VERSION = 2  # part of the cache's path: raise it whenever a measurement changes
+VERSION = 3  # part of the cache's path: raise it whenever a measurement changes
 _BLOCK = 600  # the most pictures held at once; they share one mask
+_STRETCH = 5  # steps over which the two passes are weighed against each other
 _REPEATS = 3  # a picture repeated more often than this is a camera at rest, not a slow game
 
 
@@ -44,11 +46,22 @@ def track_video(video: Video, motion: Motion, field_of_view: float | None) -> Od
 def _measure(video: Video, motion: Motion, field_of_view: float | None) -> dict[str, Any]:
     field_of_view = field_of_view or find_field_of_view(video, motion)
     tracker = Tracker(motion, np.tan(np.radians(field_of_view) / 2))
-    frames, cuts = motion.index.frames, find_teleports(video, motion)
-    parts, sightings = np.zeros((frames, 8)), np.zeros((frames, 2))
-    sure = unchanged(motion) & (motion["texture"] > 0.1)  # a blank picture would hide any motion
-    for number, step in _steps(video, motion, tracker, set(cuts)):
-        parts[number], sightings[number], sure[number] = step.parts, step.sighting, step.sure
+    frames, still, cuts = motion.index.frames, unchanged(motion), find_teleports(video, motion)
+    # Row 0 is the pass forward and row 1 the pass back.
+    both, seen, scores = np.zeros((2, frames, 8)), np.zeros((2, frames, 2)), np.zeros((2, frames))
+    for first, last in pairwise(np.linspace(0, frames - 1, -(-frames // _BLOCK) + 1).astype(int).tolist()):
+        pictures = list(read_pictures(video, motion.index, range(first, last + 1)))
+        scene = find_scene(picture for _, picture in pictures)
+        for back in (0, 1):
+            own, start = (tracker.turned_back(), last) if back else (tracker, first)
+            for number, step in _steps(own, pictures[::-1] if back else pictures, start, scene, still, set(cuts)):
+                both[back, number] = inverse(step.parts, own.tilt.shears) if back else step.parts
+                seen[back, number], scores[back, number] = step.sighting, step.score
+    # A pass goes wrong where it meets a view whose depths it has not learned, which the other has then just left.
+    weights = (np.array([smooth(own, _STRETCH) for own in scores]) + 1e-3) ** 10
+    parts = (both * (weights / weights.sum(0))[..., None]).sum(0)
+    sightings = np.where(weights[0, :, None] >= weights[1, :, None], *seen)
+    sure = scores.any(0) | (still & (motion["texture"] > 0.1))  # a blank picture would hide any motion
     tilt, shears = smooth_tilt(parts[:, PITCH], sure, sightings[:, 0], sightings[:, 1], cuts), tracker.tilt.shears
     travel = np.array([levelling(angle, shears) @ step for angle, step in zip(tilt, parts[:, TRAVEL], strict=True)])
     return {
@@ -61,24 +74,30 @@ def _measure(video: Video, motion: Motion, field_of_view: float | None) -> dict[
     }
 
 
-def _steps(video: Video, motion: Motion, tracker: Tracker, cuts: set[int]) -> Iterator[tuple[int, Step]]:
-    """The steps in which the picture changes, each with the number of its first frame."""
-    frames, still = motion.index.frames, unchanged(motion)
-    before, last, waited = None, -1, 0
-    for first, end in pairwise(np.linspace(0, frames, -(-frames // _BLOCK) + 1).astype(int).tolist()):
-        pictures = list(read_pictures(video, motion.index, range(first, end)))
-        scene = find_scene(picture for _, picture in pictures)
-        for number, picture in pictures:
-            if before is None or number > last + 1 or number in cuts:
-                tracker.restart()
-                before = View(picture)
-            elif still[last]:
-                # The older picture is kept, so that motion too slow to show in one step is not lost.
-                waited += 1
-                if waited > _REPEATS:
-                    tracker.halt()
-            else:
-                after = View(picture)
-                yield last, tracker.advance(last, before, after, scene)
-                before, waited = after, 0
-            last = number
+def _steps(
+    tracker: Tracker,
+    pictures: list[tuple[int, np.ndarray]],
+    last: int,
+    scene: np.ndarray,
+    still: np.ndarray,
+    cuts: set[int],
+) -> Iterator[tuple[int, Step]]:
+    """The steps in which the picture changes, each with its lower frame number. The tracker is at frame `last`."""
+    before, waited = None, 0
+    for number, picture in pictures:
+        lower = min(number, last)
+        if number == last:
+            before = View(picture)
+        elif before is None or abs(number - last) > 1 or lower + 1 in cuts:
+            tracker.restart()
+            before = View(picture)
+        elif still[lower]:
+            # The older picture is kept, so that motion too slow to show in one step is not lost.
+            waited += 1
+            if waited > _REPEATS:
+                tracker.halt()
+        else:
+            after = View(picture)
+            yield lower, tracker.advance(lower, before, after, scene)
+            before, waited = after, 0
+        last = number

@@ -1,6 +1,7 @@
 """Visual odometry: follow points from frame to frame, and learn how near each is."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from math import cos, hypot, log1p, sin
 
@@ -25,7 +26,7 @@ _FASTEST = 0.2
 @dataclass(frozen=True)
 class Step:
     parts: np.ndarray
-    sure: bool
+    score: float  # how well the points bear it out; 0 if it is a guess
     fit: Fit | None = None  # only of a step followed well enough to learn from
     sighting: tuple[float, float] = (0, 0)  # the tilt that it shows, and the inverse of its variance
 
@@ -45,7 +46,15 @@ class Tracker:
         self.half_width, self._doubt, self.tilt = half_width, doubt, Tilt()
         self._aspect = motion.index.height / motion.index.width * WIDTH / HEIGHT
         self._hints = np.nan_to_num(np.column_stack([motion.pan, motion["pitch"], motion["match"]]))
+        self._way = 1
         self.restart()
+
+    def turned_back(self) -> "Tracker":
+        """Another, which goes back through the same pictures from the last."""
+        other = copy(self)
+        other.tilt, other._points, other._way = copy(self.tilt), copy(self._points), -self._way
+        other._turn, other._pitch, other._travel = -self._turn, -self._pitch, -self._travel
+        return other
 
     def restart(self) -> None:
         """The next picture may show anything."""
@@ -57,27 +66,28 @@ class Tracker:
         self._turn, self._pitch, self._travel = 0.0, 0.0, np.zeros(3)
 
     def advance(self, number: int, before: View, after: View, scene: np.ndarray) -> Step:
-        """The step from frame `number` to the next."""
+        """The step between frame `number` and the next, from `before` to `after`."""
         self._travel *= self._points.renew(before, scene)
         pan, pitch, match = self._hints[number].tolist()
-        pan, pitch = pan * self.half_width**0.4, pitch * self.half_width  # the record assumes a view of 90 degrees
+        # The record assumes a view of 90 degrees.
+        pan, pitch = self._way * pan * self.half_width**0.4, self._way * pitch * self.half_width
         best = self._search(before, after, pan, pitch) if len(self._points.places) >= FEWEST else None
         if best is None:
             turn, pitch = (pan, pitch) if match > 0.5 else (0.7 * self._turn, 0)
-            step = Step(np.array([turn, pitch, 0, self.tilt.angle, *0.7 * self._travel, 0]), sure=False)
-            self._points, self._score = Points(), 0.0
+            step = Step(np.array([turn, pitch, 0, self.tilt.angle, *0.7 * self._travel, 0]), 0)
+            self._points = Points()
         else:
             fit = without_turn(best.fit if best.score > _CERTAIN else without_depths(best.fit))
-            step = Step(fit.step, True, fit, self.tilt.observe(fit)) if best.score > _GOOD else Step(fit.step, True)
-            self._points, self._score = survivors(fit, best.places), best.score
+            step = Step(fit.step, best.score, *((fit, self.tilt.observe(fit)) if best.score > _GOOD else ()))
+            self._points = survivors(fit, best.places)
         self._carry_on(step)
         return step
 
     def _carry_on(self, step: Step) -> None:
         """Expect the same travel through the world, seen from the new camera."""
-        self._turn, self._pitch = step.parts[:ROLL].tolist()
+        self._turn, self._pitch, self._score = step.parts[TURN], step.parts[PITCH], step.score
         right, down, ahead = (levelling(self.tilt.angle, self.tilt.shears) @ step.parts[TRAVEL]).tolist()
-        self.tilt.move(self._pitch, step.sure)
+        self.tilt.move(self._pitch, step.score > 0)
         c, s = cos(self._turn), sin(self._turn)
         level = c * right - s * ahead, 0.7 * down, s * right + c * ahead
         self._travel = levelling(-self.tilt.angle, self.tilt.shears) @ level * min(1, _FASTEST / (hypot(*level) + 1e-9))
