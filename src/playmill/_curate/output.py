@@ -11,7 +11,7 @@ from playmill._curate.amounts import parse_size
 from playmill._curate.features import FEATURES
 from playmill._curate.plan import FATES, Plan
 from playmill._curate.recipe import Recipe
-from playmill._curate.units import SCALE, mouse_scale
+from playmill._curate.units import ESTIMATED, SCALE, mouse_scale
 from playmill._curate.windows import applied_repair
 from playmill._dataset.format import KINDS, SPLITS
 from playmill._write.batch import Batch, Output
@@ -58,6 +58,7 @@ def _batches(plan: Plan, rows: np.ndarray, names: list[str]) -> list[Batch]:
         if own := mouse_scale(case):
             # Every format then describes the counts that it holds.
             meta = case.recording.meta | {SCALE: plan.recipe.mouse_degrees_per_count or own[0]}
+            meta |= {ESTIMATED: True} if own[1] == "measured" else {}
             case = replace(case, recording=replace(case.recording, meta=meta))
         batches.append(Batch(case, repair, frames, spans[first:last], features[first:last]))
     return batches

@@ -8,6 +8,7 @@ from playmill._episode.controls import MOUSE, is_key
 from playmill._path.sources import true_turn
 
 SCALE = "mouse_degrees_per_count"
+ESTIMATED = "mouse_scale_estimated"  # in what we write, so that a measured scale never passes for a declared one
 _ALIKE = 1.3  # scales within this factor may be one scale, measured twice
 
 
@@ -20,7 +21,7 @@ def mouse_scale(case: Case) -> tuple[float, str] | None:
     if not has_mouse(case):
         return None
     if SCALE in case.recording.meta:
-        return float(case.recording.meta[SCALE]), "declared"
+        return float(case.recording.meta[SCALE]), "measured" if case.recording.meta.get(ESTIMATED) else "declared"
     if case.pan_per_count:
         return float(f"{math.degrees(case.pan_per_count * true_turn(case.recording)[0]):.3g}"), "measured"
     return None

@@ -11,6 +11,7 @@ import numpy as np
 from playmill._errors import PlaymillError
 from playmill._formats.lerobot_tables import episode_rows, frame_numbers, open_parquet, read_rows
 from playmill._video.index import MAX_PIXELS, MAX_SECONDS, VideoIndex
+from playmill._video.read import converted
 from playmill._video.source import Frames, Video, steady_index
 
 
@@ -51,7 +52,7 @@ class Pictures(Video):
                 return  # as with a video, the caller sees which frames are missing
             if at == wanted and (frame := _decode(data)):
                 # Brightness is measured on the scale of video.
-                yield at, frame.reformat(format="yuv420p", dst_color_range="MPEG") if rough else frame
+                yield at, converted(frame, "yuv420p", dst_color_range="MPEG") if rough else frame
 
     def bytes_per_frame(self, index: VideoIndex) -> float:
         with self._named():

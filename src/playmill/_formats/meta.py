@@ -43,10 +43,6 @@ def read_object(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_bytes().strip() or "{}", parse_constant=lambda _: None)
     except (OSError, ValueError, RecursionError) as error:
         raise PlaymillError(f"{path.name} is not valid JSON ({error}). Mend it or remove it.") from None
-    return checked_meta(content, path)
-
-
-def checked_meta(content: Any, path: Path) -> Meta:
     if not isinstance(content, dict):
         raise PlaymillError(f'{path.name} must hold one object, such as {{"title": "quake"}}.')
     return content

@@ -60,7 +60,7 @@ def _dataset(folder: Folder) -> list[Recording]:
 
         def described(first: Entry, last: Entry) -> Meta:
             meta = handed_on(episodes[first.episode], first.start_frame, last.end_frame, first.fps)
-            return checked_meta(meta, folder.path / MANIFEST)
+            return checked_meta(meta, MANIFEST)
 
         if manifest["format"] == FORMAT:
             for name, run in _runs(folder, manifest):

@@ -60,7 +60,7 @@ def _measure(video: Video, motion: Motion, field_of_view: float | None) -> dict[
     # A pass goes wrong where it meets a view whose depths it has not learned, which the other has then just left.
     weights = (np.array([smooth(own, _STRETCH) for own in scores]) + 1e-3) ** 10
     parts = (both * (weights / weights.sum(0))[..., None]).sum(0)
-    sightings = np.where(weights[0, :, None] >= weights[1, :, None], *seen)
+    sightings = np.where(weights[0, :, None] >= weights[1, :, None], seen[0], seen[1])
     sure = scores.any(0) | (still & (motion["texture"] > 0.1))  # a blank picture would hide any motion
     tilt, shears = smooth_tilt(parts[:, PITCH], sure, sightings[:, 0], sightings[:, 1], cuts), tracker.tilt.shears
     travel = np.array([levelling(angle, shears) @ step for angle, step in zip(tilt, parts[:, TRAVEL], strict=True)])

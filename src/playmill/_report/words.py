@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from playmill._audit.findings import FAULTS, Finding, count
+from playmill._audit.findings import FAULTS, Finding, count, duration
 from playmill._dataset.format import FORMAT, KINDS
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ _FATES = {
     "outliers": "dropped: far from all other play",
     "consent": "left out: consent",
     "licence": "left out: licence",
+    "unknown_mouse_scale": "left out: the mouse's scale is not known",
     "no_log": "left out: the log has no row for them",
     "out_of_step": "left out: out of step, with repairs off",
     "remainder": "too few between cuts to fill a window",
@@ -31,16 +32,6 @@ _FATES = {
 
 def fate_words(fate: str) -> str:
     return f"left out: {fate}" if fate in FAULTS else _FATES[fate]
-
-
-def duration(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 90
-        else f"{seconds / 60:.1f} min"
-        if seconds < 5400
-        else f"{seconds / 3600:,.1f} h"
-    )
 
 
 def clock(seconds: float) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from playmill._audit.findings import duration
 from playmill._dataset.format import MANIFEST, RECIPE
 from playmill._dataset.index import INDEX
 from playmill._write.stretches import listed
@@ -73,7 +74,9 @@ def _body(summary: Summary) -> Iterator[str]:
     manifest, shares = summary.manifest, summary.shares
     yield f"# {_text(summary.name)}"
     yield _text(summary.about)
-    splits = ((name, own["samples"], own["frames"], _time(own["seconds"])) for name, own in manifest["splits"].items())
+    splits = (
+        (name, own["samples"], own["frames"], duration(own["seconds"])) for name, own in manifest["splits"].items()
+    )
     yield _table(("Split", f"{summary.kind.sample.capitalize()}s", "Source frames", "Time"), splits)
     yield "No contributor, recording or copy of one is in both splits."
     yield "## Provenance"
@@ -109,7 +112,7 @@ def _shares(label: str, shares: list[Share]) -> str:
     rows, rest = [(short(s.value or UNDECLARED), *s[1:]) for s in shares[:MOST_ROWS]], shares[MOST_ROWS:]
     if rest:
         rows.append((f"({len(rest):,} more)", sum(s.recordings for s in rest), sum(s.seconds for s in rest)))
-    return _table((label.capitalize(), "Recordings", "Time"), ((*row[:2], _time(row[2])) for row in rows))
+    return _table((label.capitalize(), "Recordings", "Time"), ((*row[:2], duration(row[2])) for row in rows))
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str | int]]) -> str:
@@ -124,13 +127,3 @@ def _points(sentences: list[str]) -> str:
 
 def _text(plain: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", plain)
-
-
-def _time(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 90
-        else f"{seconds / 60:.1f} min"
-        if seconds < 5400
-        else f"{seconds / 3600:,.1f} h"
-    )

@@ -85,7 +85,9 @@ def croissant(summary: Summary) -> bytes:
                 "@id": name,
                 "name": name,
                 "encodingFormat": kind,
-                "includes": list(dict.fromkeys(own for split in summary.splits for own in patterns.format(split).split())),
+                "includes": list(
+                    dict.fromkeys(own for split in summary.splits for own in patterns.format(split).split())
+                ),
             }
             for name, patterns, kind in sets
         ],

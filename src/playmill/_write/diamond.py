@@ -7,12 +7,12 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from playmill._dataset.format import SPLITS
 from playmill._dataset.index import Entry
 from playmill._errors import needs_extra
 from playmill._formats import csgo
+from playmill._video.read import converted
 from playmill._write import diamond_actions
 from playmill._write.batch import Batch
 from playmill._write.diamond_actions import AXES, Route, routes
@@ -63,11 +63,11 @@ class Diamond(Layout):
         yield Entry(part.split, file, key, episode, *head.span, head.total, head.rate(self.output))
 
     def make(self, piece: Piece) -> _Made:
-        (numbers,), video, reformatter = piece.picks(self.output), piece.case.recording.video, VideoReformatter()
+        (numbers,), video = piece.picks(self.output), piece.case.recording.video
         assert video is not None
         full = np.empty((piece.frames, csgo.HEIGHT, csgo.WIDTH, 3), np.uint8)
         for out, frame in zip(full, pictures(video, piece.open()[0], numbers[:-1]), strict=True):
-            out[:] = reformatter.reformat(frame, csgo.WIDTH, csgo.HEIGHT, "bgr24", interpolation="AREA").to_ndarray()
+            out[:] = converted(frame, "bgr24", width=csgo.WIDTH, height=csgo.HEIGHT, interpolation="AREA").to_ndarray()
         small = np.array([_shrunk(picture) for picture in full])
         return _Made(full, small, *diamond_actions.encode(piece, numbers, self.routes))
 

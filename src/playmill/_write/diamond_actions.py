@@ -83,13 +83,10 @@ def is_in_its_units(tally: Counter[str]) -> bool:
 
 def _scale(batch: Batch, control: str) -> tuple[float, str]:
     """DIAMOND's counts for one unit of a control, and how that is known."""
-    declared = batch.case.recording.meta.get("mouse_degrees_per_count")
-    if control in AXES and isinstance(declared, int | float) and 0 < declared < 360:
-        return declared / csgo.DEGREES_PER_COUNT, "declared"
-    gains = _gains(batch)
-    # Turning is measured far better than looking up and down, and one sensitivity usually serves both.
-    degrees = (gains.get("mouse_dx") if control == "mouse_dy" else None) or gains.get(control)
-    return (degrees / csgo.DEGREES_PER_COUNT, "measured") if degrees else (1.0, "unknown")
+    meta = batch.case.recording.meta
+    degrees = meta.get("mouse_degrees_per_count") if control in AXES else _gains(batch).get(control)
+    how = "declared" if control in AXES and not meta.get("mouse_scale_estimated") else "measured"
+    return (degrees / csgo.DEGREES_PER_COUNT, how) if degrees else (1.0, "unknown")
 
 
 def _gains(batch: Batch) -> dict[str, float]:

@@ -228,12 +228,13 @@ def _alike(frames: Iterator[av.VideoFrame], size: tuple[int, int], histogram: np
             *size,
             "yuv420p",
             interpolation="AREA",
+            threads=1,
             dst_colorspace=Colorspace.ITU601,
             dst_color_range=ColorRange.MPEG,
         )
         frame.color_primaries = frame.color_trc = _UNSPECIFIED
         if not number % _SAMPLED:
-            colours = shrinker.reformat(frame, format="rgb24").to_ndarray()[::4, ::4].reshape(-1, 3).T
+            colours = shrinker.reformat(frame, format="rgb24", threads=1).to_ndarray()[::4, ::4].reshape(-1, 3).T
             histogram += [np.bincount(levels, minlength=256) for levels in colours]
         yield frame
 

@@ -11,7 +11,7 @@ import yaml
 from playmill._audit.findings import count
 from playmill._dataset.format import KINDS, SPLITS, TIMING, Kind
 from playmill._dataset.index import labels_of
-from playmill._episode.controls import POSE, is_key
+from playmill._episode.controls import MOUSE, POSE
 from playmill._episode.recording import LABELS
 from playmill._formats import csgo
 from playmill._write.stretches import listed
@@ -61,6 +61,7 @@ def summarise(manifest: dict[str, Any], recipe: str, state: list[str]) -> Summar
         count(manifest["splits"][split]["samples"], f"{word} {kind.sample}")
         for split, word in zip(SPLITS, ("training", "test"), strict=True)
     )
+    converted = bool(settings["mouse_degrees_per_count"])
     return Summary(
         manifest=manifest,
         kind=kind,
@@ -70,7 +71,7 @@ def summarise(manifest: dict[str, Any], recipe: str, state: list[str]) -> Summar
         shares=shares,
         provenance=_provenance(episodes),
         timing=_timing(episodes, settings),
-        controls=_diamond_controls() if kind.name == "diamond" else _controls(manifest["controls"], episodes),
+        controls=_diamond_controls() if kind.name == "diamond" else _controls(manifest["units"], episodes, converted),
         state=_grouped((_state_unit(name), name) for name in state),
         repairs=_repairs(episodes, settings),
         losses=[short(loss, 2000) for loss in manifest.get("losses", ())],
@@ -126,26 +127,14 @@ def _timing(episodes: list[dict[str, Any]], settings: dict[str, Any]) -> list[st
     return said
 
 
-def _controls(names: list[str], episodes: list[dict[str, Any]]) -> dict[str, list[str]]:
-    with_mouse = [e for e in episodes if {"mouse_dx", "mouse_dy"} & set(e["controls"])]
-    scales = [episode["meta"].get("mouse_degrees_per_count") for episode in with_mouse]
-    known = sorted({scale for scale in scales if isinstance(scale, int | float)})
-    degrees = [listed([f"{scale:.4g}" for scale in known], 6)] * bool(known)
-    if unknown := sum(not isinstance(scale, int | float) for scale in scales):
-        degrees.append(f"{UNDECLARED} for {count(unknown, 'recording')}")
-    mouse = "Counts in the frame's interval, right and down positive, in each recording's own scale"
-    mouse += f". Degrees for a count: {'; '.join(degrees)}" * bool(degrees)
-
-    def unit(name: str) -> str:
-        if name in ("mouse_dx", "mouse_dy"):
-            return mouse
-        if name == "mouse_wheel":
-            return "Counts in the frame's interval"
-        if name.startswith("pad_"):
-            return "A stick from -1 to 1, right and down positive, or a trigger or button from 0 to 1"
-        return "1 while down, else 0" if is_key(name) else "The source's own unit, which is not declared"
-
-    return _grouped((unit(name), name) for name in names)
+def _controls(units: dict[str, str], episodes: list[dict[str, Any]], converted: bool) -> dict[str, list[str]]:
+    scales = [e["mouse_scale"] for e in episodes if set(MOUSE) & set(e["controls"])]
+    known = sorted({(scale["degrees_per_count"], scale["origin"]) for scale in scales if scale})
+    degrees = [listed([f"{value:.4g} ({origin})" for value, origin in known], 6)] * bool(known)
+    if unknown := scales.count(None):
+        degrees.append(f"unknown for {count(unknown, 'recording')}")
+    own = f". Degrees for a count{' in the sources' * converted}: {'; '.join(degrees)}" * bool(degrees)
+    return _grouped((unit[0].upper() + unit[1:] + own * (name in MOUSE), name) for name, unit in units.items())
 
 
 def _diamond_controls() -> dict[str, list[str]]:
@@ -184,6 +173,8 @@ def _repairs(episodes: list[dict[str, Any]], settings: dict[str, Any]) -> list[s
     if flipped:
         axes = [f"{name} in {count(number, 'recording')}" for name, number in flipped.items()]
         said.append(f"Inverted axes that were flipped: {listed(axes)}.")
+    if rescaled := sum(any(repair["kind"] == "rescale_mouse" for repair in e["repairs"]) for e in episodes):
+        said.append(f"Logs whose mouse counts were converted to one scale: {rescaled:,}.")
     said = said or ["No log was changed."]
     if settings["offsets"]:
         said.append("The recipe sets offsets, which replace the measured ones.")
