@@ -62,7 +62,7 @@ def visible(files):
     return {name: content for name, content in files.items() if not name.startswith(".unfinished")}
 
 
-def dies_at(step, source, out):
+def dies_at(step, source, out, **fields):
     """Curate in a process that ends, with no clean-up, before its nth change of a name in `out`."""
 
     def run():
@@ -78,7 +78,7 @@ def dies_at(step, source, out):
 
         os.replace, os.unlink, os.rmdir = map(dying, (os.replace, os.unlink, os.rmdir))
         Pool.map = lambda _, work, items, lost=None: map(work, items)
-        curate(source, out)
+        curate(source, out, **fields)
 
     process = multiprocessing.get_context("fork").Process(target=run)
     process.start()

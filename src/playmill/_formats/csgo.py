@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import prod
 from pathlib import Path
@@ -47,10 +48,18 @@ def find(folder: Folder) -> Iterator[Recording]:
             level = "aim" if name[1] == "aim" else name[2].replace("july2021", "dust2")
             known |= {"title": "csgo", "map": level, "mouse_degrees_per_count": DEGREES_PER_COUNT}
         description = folder.files.get(f"{path.stem}.json")
-        yield folder.recording(path.stem, CsgoPictures(path), CsgoLog(path), known, description=description)
+        recording = folder.recording(path.stem, None, CsgoLog(path), known, description=description)
+        # The layout has no clock, so the description of an export at another rate says so.
+        fps: Any = recording.meta.get("fps")
+        yield replace(
+            recording, video=CsgoPictures(path, fps if type(fps) in (int, float) and 0.1 <= fps <= 1000 else FPS)
+        )
 
 
+@dataclass(frozen=True)
 class CsgoPictures(Video):
+    fps: float
+
     def index(self) -> VideoIndex:
         try:
             with _open(self.path) as file:
@@ -67,7 +76,7 @@ class CsgoPictures(Video):
                 raise PlaymillError(f"is {shape[1]}x{shape[0]}, and the limit is 8K. Scale it down.")
         except PlaymillError as error:
             raise PlaymillError(f"{self.name} {error}") from None
-        return steady_index(frames, Fraction(FPS), shape[1], shape[0])
+        return steady_index(frames, Fraction(self.fps).limit_denominator(1001), shape[1], shape[0])
 
     def frames(self, index: VideoIndex, numbers: Iterable[int], *, rough: bool = False) -> Frames:
         try:
