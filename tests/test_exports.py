@@ -161,9 +161,10 @@ def test_both_ends_of_every_lerobot_episode_lie_where_its_reader_looks(tmp_path,
 def test_an_export_that_is_stopped_never_looks_whole(source, exported, tmp_path, name):
     recipe = {"format": name, "fps": 30, "window": 100, "test": 0.5, "shard_megabytes": 256}
     for step in (1, 3, 6, 9):
-        assert dies_at(step, source, out := tmp_path / str(step), **recipe)
+        out = tmp_path / str(step)
+        assert dies_at(step, source, out, **recipe)
         assert playmill.check(out)
-        with pytest.raises(PlaymillError, match="unfinished|holds no recordings"):
+        with pytest.raises(PlaymillError, match=r"unfinished|holds no recordings"):
             playmill.audit(out, workers=1)
         assert tree(export(source, out, name, test=0.5).path) == tree(exported(name).path)
 
@@ -171,9 +172,9 @@ def test_an_export_that_is_stopped_never_looks_whole(source, exported, tmp_path,
 def test_lerobot_needs_one_rate_and_one_size(tmp_path):
     reel(0, 100).write(tmp_path / "play/a")
     game().write(tmp_path / "play/b", fps=25)
-    with pytest.raises(PlaymillError, match="have 25, 30. Set `fps`"):
+    with pytest.raises(PlaymillError, match=r"have 25, 30\. Set `fps`"):
         export(tmp_path / "play", tmp_path / "out", "lerobot", fps=None)
-    with pytest.raises(PlaymillError, match="48x36, 192x108. Set `size`"):
+    with pytest.raises(PlaymillError, match=r"48x36, 192x108\. Set `size`"):
         export(tmp_path / "play", tmp_path / "out", "lerobot")
     assert playmill.check(export(tmp_path / "play", tmp_path / "out", "lerobot", size="64x48").path) == []
 
