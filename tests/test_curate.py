@@ -135,7 +135,15 @@ def test_a_killed_run_never_passes_check_and_a_rerun_finishes(source, tmp_path):
         playmill.load(out)
     curate(source, out, budget=2)
     assert playmill.check(out) == []
-    assert sorted(tree(out)) == [".parts.jsonl", "manifest.json", "recipe.yaml", "train/train-000000.tar"]
+    assert sorted(tree(out)) == [
+        ".parts.jsonl",
+        "README.md",
+        "croissant.json",
+        "index/train.parquet",
+        "manifest.json",
+        "recipe.yaml",
+        "train/train-000000.tar",
+    ]
 
 
 def test_splits_go_by_contributor_and_selection_never_touches_the_test_split(source, tmp_path):

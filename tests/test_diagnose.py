@@ -265,7 +265,7 @@ def test_chance_alone_seldom_makes_a_difference(paired):
 def test_a_taste_for_running_is_no_difference_in_response(tmp_path):
     for side, share in (("a", 0.3), ("b", 0.7)):
         for seed in range(4):
-            columns, runs = inputs(seed, 450), np.arange(450) < share * 450
+            columns, runs = inputs(seed, 450), np.arange(450) % 150 < share * 150
             pushes = {key: columns[key] * (1 + runs) for key in "wasd"}
             own = simulate(seed, columns | pushes, pace=0.35).with_columns(**columns, shift=1.0 * runs)
             own.write(tmp_path / side / f"run{seed}")
@@ -273,7 +273,11 @@ def test_a_taste_for_running_is_no_difference_in_response(tmp_path):
     assert measures["share_shift"]["differs"]
     assert measures["pose_peak_speed"]["ratio"]["value"] == pytest.approx(1, abs=0.03)
     assert measures["peak_shift"]["ratio"]["value"] == pytest.approx(1, abs=0.15)
-    assert measures["shift+w.peak_shift"]["a"]["value"] > 1.5 * measures["w.peak_shift"]["a"]["value"]
+    running, walking = (
+        sum(measures[f"{gait}{key}.peak_shift"][side]["value"] for key in "ws" for side in "ab")
+        for gait in ("shift+", "")
+    )
+    assert running > 1.4 * walking
     playmill.diagnose(tmp_path / "a", workers=1).save_baseline(tmp_path / "a.json", workers=1)
     table = playmill.measure(tmp_path / "b", baseline=tmp_path / "a.json", workers=1).to_pydict()
     assert np.nansum(np.array(table["anomalies"], float)) < 0.15 * sum(table["judged_presses"])

@@ -217,7 +217,8 @@ with open("/proc/self/statm") as sizes:
     cap = int(sizes.read().split()[0]) * resource.getpagesize() + (1500 << 20)
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 print(json.dumps({e.id: [f.message for f in e.faults] for e in playmill.audit(sys.argv[1], workers=1).episodes}))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+with open("/proc/self/status") as status:  # getrusage would count the parent's peak too
+    print(int(status.read().split("VmHWM:")[1].split()[0]) >> 10)
 """
 
 

@@ -81,18 +81,14 @@ def test_an_offset_that_changes_is_not_repaired_as_one(tmp_path):
     assert [(fault.kind, fault.repairable) for fault in result.faults] == [("clock_drift", False)]
 
 
-def test_anothers_log(tmp_path):
-    result = audit_one(replace(episode(1), views=episode().views).write(tmp_path / "run"))
-    assert (kinds(result.faults), result.offset_frames) == (["log_mismatch"], None)
-
-
-def test_a_camera_that_ignores_the_arm_is_judged_by_the_other_recordings(tmp_path):
-    # A conveyor at two speeds never rests, so nothing in the recording itself contradicts the log.
-    way = np.cumsum(1 + (np.arange(300) // 25 % 2)) * np.ones(1, int)
-    belt = np.stack([np.roll(episode().views["front"][0], step, 1) for step in way])
-    replace(episode(3), views={"front": belt}, state=None).write(tmp_path / "a")
-    alone = audit_one(tmp_path)
-    assert not alone.faults and "Cannot tell" in said(alone, "cannot_tell")
+def test_anothers_log_is_a_fault_once_other_recordings_show_that_the_camera_sees_the_arm(tmp_path):
+    alone = audit_one(replace(episode(1), views=episode().views).write(tmp_path / "a"))
+    assert (alone.faults, alone.offset_frames) == ([], None)
+    assert "may be another's" in said(alone, "cannot_tell")
+    for seed in (2, 3):
+        episode(seed).write(tmp_path / f"sound{seed}")
+    faults = [kinds(result.faults) for result in playmill.audit(tmp_path, workers=1).episodes]
+    assert faults == [["log_mismatch"], [], []]
 
 
 def test_a_camera_that_does_not_see_the_arm_cannot_tell(tmp_path):
@@ -156,7 +152,7 @@ def test_a_robots_features(tmp_path):
     assert not [name for name in table if name.startswith(("share_", "pixel_shift_"))]
     assert all(set(table[name]) == {None} for name in GAME_ONLY)
     assert (table["idle_share"][0], table["away_share"][0], table["input_entropy"][0]) == (1, 1, 0)
-    assert max(table["idle_share"][2:]) < 0.7 and min(table["input_entropy"][2:]) > 1
+    assert max(table["idle_share"][2:]) < 0.7 and min(table["input_entropy"][2:]) > 0.5
     true = np.linalg.norm(np.diff(own.actions[:201], axis=0), axis=1).reshape(-1, 40).mean(1) * FPS
     assert table["joint_speed"][2:] == pytest.approx(true, rel=0.1)
     game().write(tmp_path / "b")

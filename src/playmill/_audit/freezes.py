@@ -28,12 +28,13 @@ def robot_freezes(picture: Picture, steps: np.ndarray, trusted: bool) -> Iterato
     """`steps` is the joints' motion in each step of the picture, which is `trusted` if it is known to belong to it."""
     fps, last = picture.fps, picture.frames - 1
     moving, speed = are_moving(steps, fps), np.linalg.norm(steps, axis=1)
+    # A live camera shows at least its noise. An encoder only touches up a dead one's picture now and then.
+    if last > 0 and np.median(picture.change[:-1]) < 1e-5 and _unchanged(picture).mean() > 0.95:
+        if moving.sum() > 2 * fps:
+            yield _finding(0, last, fps, "while the robot moves")
+        return
     for start, end, level, stops, leaps, resumes in _stills(picture):
         lead, hidden = slice(max(start - 3, 0), start), moving[start:end]
-        if (start, end) == (0, last):
-            if hidden.sum() > 2 * fps:
-                yield _finding(start, end, fps, "while the robot moves")
-            continue
         # The change that the picture would have gone on showing, in proportion to the joints' speed.
         owed = picture.change[lead].sum() * speed[start:end].mean() / (speed[lead].sum() + 1e-9)
         stops = stops and speed[start : start + 3].sum() > 0.5 * speed[lead].sum()  # or the joints stopped too

@@ -58,7 +58,8 @@ class Match:
         steady, jumps = totals[-1].max(), totals.max(1) + (totals[-1] - totals).max(1)
         split = int(jumps.argmax()) + 1
         (early, blur, one), (late, more, other) = self.best(slice(split)), self.best(slice(split, None))
-        if jumps.max() > steady + LIKELY and min(one, other) > SURE and abs(early - late) > 1 + blur + more:
+        apart = abs(early - late) > 1 + blur + more
+        if jumps.max() > max(steady, SURE) + LIKELY and min(one, other) > LIKELY + 1 and apart:
             return early, late
         evidence, early, late = self._best_drift()
         return (early, late) if evidence > max(steady, SURE) + LIKELY else None

@@ -14,7 +14,7 @@ from playmill._motion.grid import CELL, FOCAL, HEIGHT, WIDTH, X, Y, rotate
 from playmill._motion.record import COLUMNS, ROWS
 
 # In logarithms a dark room has the contrast of a bright one, and a flash is an offset that the band-pass removes.
-_LOG = np.log(np.maximum(np.arange(256, dtype=np.float32) - 12, 0) + 8)
+LOG = np.log(np.maximum(np.arange(256, dtype=np.float32) - 12, 0) + 8)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ _FINE = _Level(scale=1, window=1.4, iterations=1)
 
 def measure_flow(frames: np.ndarray, mask: np.ndarray) -> Flow:
     """The flow from each of `frames`, (n, HEIGHT, WIDTH) uint8, to the next."""
-    log = cv2.LUT(frames.reshape(-1, WIDTH), _LOG)
+    log = cv2.LUT(frames.reshape(-1, WIDTH), LOG)
     half_size = (WIDTH // 2, len(log) // 2)
     fine = cv2.GaussianBlur(log, (3, 3), 0)
     half = cv2.resize(fine, half_size, interpolation=cv2.INTER_AREA)

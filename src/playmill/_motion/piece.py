@@ -28,7 +28,7 @@ def measure_piece(video: Video, index: VideoIndex, start: int, end: int) -> Piec
         np.zeros((end - start, ROWS * COLUMNS), np.uint8),
         np.full((end - start, 2, ROWS, COLUMNS), np.nan, np.float16),
     )
-    with _one_thread():
+    with one_thread():
         for first, small, decoded in _blocks(video, index, start, end):
             part = slice(first - start, first - start + len(small) - 1)
             _measure_block(small, decoded, Piece(piece.rows[part], piece.signature[part], piece.flow[part]))
@@ -37,7 +37,7 @@ def measure_piece(video: Video, index: VideoIndex, start: int, end: int) -> Piec
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     threads = cv2.getNumThreads()
     cv2.setNumThreads(0)
     try:

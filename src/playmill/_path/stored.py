@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from playmill._motion.piece import _one_thread
+from playmill._motion.piece import one_thread
 from playmill._run.cache import entry
 from playmill._run.files import atomic
 
@@ -17,7 +17,7 @@ def stored(kind: str, key: str, measure: Callable[[], dict[str, Any]]) -> dict[s
     path = entry(kind, key, ".npz")
     with suppress(FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile), path.open("rb") as file:
         return dict(np.load(file))
-    with _one_thread():
+    with one_thread():
         arrays = measure()
     with atomic(path) as partial, partial.open("wb") as target:
         np.savez(target, **arrays)

@@ -18,19 +18,19 @@ VERSION = 3  # part of the cache's path: raise it whenever a measurement changes
 
 # The log odds of a jump: a logistic regression on spliced bot play, as `benchmarks/paths.py --fit` prints it.
 WEIGHTS = {
-    "bias": 0,
-    "match": 0,  # how well the step is followed
-    "beside": 0,  # the same for the worse of the two steps beside it
-    "better_side": 0,  # for the worst of the nearest steps, on the calmer side
-    "worst_around": 0,  # and for the three worst within half a second
-    "change": 0,  # of the pixels, which a flash changes more than a jump does
-    "layout": 0,  # how alike the two thumbnails are
-    "overlap": 0,  # how well some turn explains it, as for a flick
-    "overlap_clear": 0,  # and how clearly
-    "shared": 0,  # landmarks on both sides
-    "shared_own": 0,  # landmarks that last on each side, without which their absence says little
-    "covered": 0,  # the detail that is lost around the step, as behind a near monster or an explosion
-    "tones": 0,  # how far the greys before stay from those after
+    "bias": -0.35,
+    "match": -8.26,  # how well the step is followed
+    "beside": 2.57,  # the same for the worse of the two steps beside it
+    "better_side": 6.13,  # for the worst of the nearest steps, on the calmer side
+    "worst_around": 8.6,  # and for the three worst within half a second
+    "change": -0.57,  # of the pixels, which a flash changes more than a jump does
+    "layout": -2.16,  # how alike the two thumbnails are
+    "overlap": -0.44,  # how well some turn explains it, as for a flick
+    "overlap_clear": -0.67,  # and how clearly
+    "shared": -1.6,  # landmarks on both sides
+    "shared_own": 0.9,  # landmarks that last on each side, without which their absence says little
+    "covered": -3.44,  # the detail that is lost around the step, as behind a near monster or an explosion
+    "tones": 0.6,  # how far the greys before stay from those after
 }
 _SURE = 1.1  # odds of three to one: the weights are fitted to play with far more jumps than is usual
 
