@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from playmill import idm
     from playmill._audit.corpus import audit
     from playmill._audit.findings import Finding
     from playmill._audit.result import Audit, EpisodeAudit
@@ -42,6 +43,7 @@ __all__ = [
     "compare",
     "curate",
     "diagnose",
+    "idm",
     "load",
     "measure",
     "preview",
@@ -71,6 +73,8 @@ _MODULES = {
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> Any:
+        if name == "idm":
+            return import_module("playmill.idm")
         for module, names in _MODULES.items():
             if name in names:
                 return getattr(import_module(f"playmill.{module}"), name)

@@ -7,7 +7,7 @@ import typer
 
 import playmill
 from playmill._cli.options import AsJson, Report, Source, Workers, check_report, check_target, make_report
-from playmill._cli.terminal import progress_bars, say, say_json, say_table
+from playmill._cli.terminal import progress_bars, say, say_json, say_table, say_warnings
 
 
 def diagnose(
@@ -35,7 +35,7 @@ def diagnose(
         result = playmill.diagnose(source, paths_from=origin, save_paths=save_paths, workers=workers, progress=progress)
         if save_baseline is not None:
             result.save_baseline(save_baseline, workers=workers, progress=progress)
-    _warn(result.warnings)
+    say_warnings(result.warnings)
     make_report(result, report, workers)
     for what, path in (("The baseline is", save_baseline), ("The paths are in", save_paths)):
         if path is not None:
@@ -63,7 +63,7 @@ def compare(
     check_report(b, report)
     with progress_bars() as progress:
         result = playmill.compare(a, b, workers=workers, progress=progress)
-    _warn(result.warnings)
+    say_warnings(result.warnings)
     make_report(result, report, workers)
     if as_json:
         say_json(result.to_dict())
@@ -76,8 +76,3 @@ def compare(
             say("\nChance may explain these. More recordings would tell:", "yellow")
             say("\n".join(unsettled), indent=2)
     raise typer.Exit(int(strict and bool(result.differences)))
-
-
-def _warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        say(warning, "yellow", err=True)

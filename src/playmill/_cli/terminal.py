@@ -32,6 +32,11 @@ def say(text: str = "", colour: str | None = None, *, indent: int = 0, err: bool
     typer.secho(text.encode(encoding, "backslashreplace").decode(encoding), fg=colour, err=err)
 
 
+def say_warnings(warnings: list[str]) -> None:
+    for warning in warnings:
+        say(warning, "yellow", err=True)
+
+
 def say_json(content: dict[str, Any]) -> None:
     typer.echo(json.dumps(content, allow_nan=False))
 

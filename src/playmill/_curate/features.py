@@ -37,6 +37,7 @@ FEATURES = {
     "path_turning": "degrees",
     "path_quality": "0 to 1",
     "consistency": "0 to 1",
+    "input_confidence": "0 to 1",
     "judged_presses": "in the window",
     "anomalies": "in the window",
     "brightness": "0 to 1",

@@ -40,7 +40,7 @@ def footage_features(play: Play, path: CameraPath, starts: np.ndarray, ends: np.
 
 
 def footage_path(recording: Recording, play: Play) -> CameraPath:
-    """From the motion record, unless the description asks for odometry, which costs 12 to 20 decodes."""
+    """From the motion record, unless the description asks for odometry, which costs many decodes."""
     from playmill._path.odometry import track_video  # OpenCV is slow to import
     from playmill._path.teleports import find_teleports
 

@@ -10,8 +10,10 @@ from playmill._audit.consistency import VERDICTS, verdict_codes
 from playmill._audit.picture import read_picture
 from playmill._audit.play import as_played, load_timeline
 from playmill._audit.result import Case
+from playmill._audit.series import window_means
 from playmill._curate.features import FEATURES, window_features
 from playmill._curate.windows import Cutting, Span, Windows, applied_repair, cut_windows
+from playmill._episode.controls import CONFIDENCE
 from playmill._episode.recording import LABELS
 from playmill._motion.record import Motion
 from playmill._path.sources import pose_path
@@ -103,4 +105,8 @@ def _measure_windows(cutting: Cutting, case: Case) -> tuple[Windows, dict[str, n
     windows = cut_windows(case, timeline, cutting)
     repair = applied_repair(case, cutting)
     play = as_played(timeline, read_picture(motion), repair, case.lag, case.sync)
-    return windows, window_features(case, motion, play, pose_path(timeline, repair), windows.starts, windows.ends)
+    features = window_features(case, motion, play, pose_path(timeline, repair), windows.starts, windows.ends)
+    if CONFIDENCE in timeline.log.state:
+        confidence = timeline.inputs(repair).state[:, timeline.log.state.index(CONFIDENCE)]
+        features[CONFIDENCE] = window_means(np.nan_to_num(confidence), windows.starts, windows.ends).astype(np.float32)
+    return windows, features

@@ -14,26 +14,29 @@ from playmill._run.pool import Pool, Progress, Workers, no_progress
 
 if TYPE_CHECKING:
     from playmill import Comparison, Curation, Diagnosis, Preview
+    from playmill.idm import Adaptation
 
-    Reported = Audit | Comparison | Curation | Diagnosis | Preview
+    Reported = Adaptation | Audit | Comparison | Curation | Diagnosis | Preview
 
 MAX_DRAWN = 300  # recordings with a timeline; a browser would choke on a whole large corpus
 
 
 def write_report(
-    result: "Audit | Comparison | Curation | Diagnosis | Preview",
+    result: "Adaptation | Audit | Comparison | Curation | Diagnosis | Preview",
     path: str | Path,
     *,
     workers: Workers = None,
     progress: Progress | None = None,
 ) -> None:
-    """Write a self-contained HTML report on what `audit`, `diagnose`, `compare`, `preview` or `curate` returned."""
+    """Write one HTML file on what `audit`, `diagnose`, `compare`, `preview`, `curate` or `adapt` gave."""
     progress = progress or no_progress
     with Pool(workers) as pool:
         if isinstance(result, Audit):
             return write_page(Path(path), "audit.html", _audit_content(result, pool, progress))
-        from playmill._report import plots, selection  # which an audit's report should not wait for
+        from playmill._report import adaptation, plots, selection  # which an audit's report should not wait for
 
+        if isinstance(result, adaptation.Adaptation):
+            return write_page(Path(path), "adaptation.html", adaptation.adaptation_content(result))
         if isinstance(result, plots.Diagnosis):
             return write_page(Path(path), "diagnosis.html", plots.diagnosis_content(result))
         if isinstance(result, plots.Comparison):

@@ -1,7 +1,7 @@
 """README.md: a Hugging Face dataset card."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -9,6 +9,7 @@ import yaml
 from playmill._audit.findings import duration
 from playmill._dataset.format import MANIFEST, RECIPE
 from playmill._dataset.index import INDEX
+from playmill._write.markdown import escaped, points, table
 from playmill._write.stretches import listed
 from playmill._write.summary import MOST_ROWS, UNDECLARED, Share, Summary, short
 
@@ -20,8 +21,6 @@ _HUB_LICENCE = re.compile(
     r"cc-by-nc(-sa)?-[234]\.0|cc-by-nd-4\.0|cdla-(sharing-1|permissive-[12])\.0|odc-by|odbl|pddl|"
     r"gpl-[23]\.0|agpl-3\.0|lgpl-(2\.1|3\.0)|mpl-2\.0|unlicense|openrail"
 )
-# Emphasis, code, links, HTML, entities, tables, formulas, headings, emoji, and whatever would become a link by itself.
-_MARKUP = re.compile(r"[\\`*\[\]<>&|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.I)
 _FILES = {
     "webdataset": "A sample in `train/*.tar` or `test/*.tar` is `KEY.mp4`, `KEY.actions.npy` (float32, frames x "
     "controls), `KEY.state.npy` if its log has state, and `KEY.json`, which names the columns and the sample's source, "
@@ -72,15 +71,15 @@ def _data_files(summary: Summary, split: str) -> list[str]:
 
 def _body(summary: Summary) -> Iterator[str]:
     manifest, shares = summary.manifest, summary.shares
-    yield f"# {_text(summary.name)}"
-    yield _text(summary.about)
+    yield f"# {escaped(summary.name)}"
+    yield escaped(summary.about)
     splits = (
         (name, own["samples"], own["frames"], duration(own["seconds"])) for name, own in manifest["splits"].items()
     )
-    yield _table(("Split", f"{summary.kind.sample.capitalize()}s", "Source frames", "Time"), splits)
+    yield table(("Split", f"{summary.kind.sample.capitalize()}s", "Source frames", "Time"), splits)
     yield "No contributor, recording or copy of one is in both splits."
     yield "## Provenance"
-    yield _points(summary.provenance)
+    yield points(summary.provenance)
     yield "## Licence and consent"
     yield "As the sources declare them. Where they are undeclared, this dataset grants nothing and claims none."
     yield from (_shares(label, shares[label]) for label in ("licence", "consent"))
@@ -94,36 +93,22 @@ def _body(summary: Summary) -> Iterator[str]:
         "settings. `playmill check` verifies them."
     )
     yield "## Timing"
-    yield _points(summary.timing)
+    yield points(summary.timing)
     yield "## Controls and state"
     for heading, units in (("Controls", summary.controls), ("State", summary.state)):
         if units:
-            yield _table((heading, "Unit"), ((listed(names, 150), unit) for unit, names in units.items()))
+            yield table((heading, "Unit"), ((listed(names, 150), unit) for unit, names in units.items()))
     yield "## Repairs"
-    yield _points(summary.repairs)
+    yield points(summary.repairs)
     yield "## Losses"
     pictures = "Pictures are scaled" if summary.kind.name == "diamond" else "Video is encoded again in H.264"
-    yield _points([f"{pictures}, which loses detail, and audio is dropped.", *summary.losses])
+    yield points([f"{pictures}, which loses detail, and audio is dropped.", *summary.losses])
     yield f"What became of the {manifest['source_frames']:,} source frames:"
-    yield _table(("Fate", "Frames"), manifest["fates"].items())
+    yield table(("Fate", "Frames"), manifest["fates"].items())
 
 
 def _shares(label: str, shares: list[Share]) -> str:
     rows, rest = [(short(s.value or UNDECLARED), *s[1:]) for s in shares[:MOST_ROWS]], shares[MOST_ROWS:]
     if rest:
         rows.append((f"({len(rest):,} more)", sum(s.recordings for s in rest), sum(s.seconds for s in rest)))
-    return _table((label.capitalize(), "Recordings", "Time"), ((*row[:2], duration(row[2])) for row in rows))
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str | int]]) -> str:
-    cells = ([f"{cell:,}" if isinstance(cell, int) else _text(cell) for cell in row] for row in rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *cells))
-
-
-def _points(sentences: list[str]) -> str:
-    """Each starts with our own words."""
-    return "\n".join(f"- {_text(sentence)}" for sentence in sentences)
-
-
-def _text(plain: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", plain)
+    return table((label.capitalize(), "Recordings", "Time"), ((*row[:2], duration(row[2])) for row in rows))

@@ -55,7 +55,7 @@ class Plain(Layout):
         times = None if output.fps else timeline.times[numbers[:-1]] - timeline.times[piece.span[0]]
         inputs = timeline.inputs(piece.repair, numbers)
         return _Made(
-            mp4, fps, times, _rows([piece.first + np.arange(piece.frames), *inputs.actions.T, *inputs.state.T])
+            mp4, fps, times, csv_rows([piece.first + np.arange(piece.frames), *inputs.actions.T, *inputs.state.T])
         )
 
     def write(self, part: Part, made: Iterator[_Made], target: Target) -> None:
@@ -63,11 +63,9 @@ class Plain(Layout):
         result = head.case.result
         # In a short stretch, a position named `x` could be taken for the key.
         names = ["frame", *result.controls, *(f"state_{n}" if names_control(n) else n for n in result.state)]
-        # A spreadsheet would run a name that starts like a formula, as the key `=` does.
-        header = ["'" * name.startswith(("=", "+", "-", "@")) + name for name in names]
-        renamed = {written: name for written, name in zip(header, names, strict=True) if written != name}
+        header, renamed = csv_head(names)
         # First, so that no video is ever there without its provenance.
-        content = description(head, self.output, **({"columns": renamed} if renamed else {}))
+        content = description(head, self.output, **renamed)
         target.write(about, content, split=part.split)
         first = next(made)
         with (
@@ -76,9 +74,7 @@ class Plain(Layout):
             Joiner(video_file, first.fps) as joiner,
             log_file.open("wb") as table,
         ):
-            line = io.StringIO()
-            csv.writer(line, lineterminator="\n").writerow(header)
-            table.write(line.getvalue().encode())
+            table.write(header)
             for piece in chain([first], made):
                 joiner.add(piece.mp4, piece.times)
                 table.write(piece.rows)
@@ -88,7 +84,16 @@ class Plain(Layout):
         return lost_cameras(stretches, "A plain folder has one video for each log")
 
 
-def _rows(columns: list[np.ndarray]) -> bytes:
+def csv_head(names: list[str]) -> tuple[bytes, dict[str, dict[str, str]]]:
+    """The first line, and what the description must then say of it."""
+    # A spreadsheet would run a name that starts like a formula, as the key `=` does.
+    header, line = ["'" * name.startswith(("=", "+", "-", "@")) + name for name in names], io.StringIO()
+    renamed = {written: name for written, name in zip(header, names, strict=True) if written != name}
+    csv.writer(line, lineterminator="\n").writerow(header)
+    return line.getvalue().encode(), {"columns": renamed} if renamed else {}
+
+
+def csv_rows(columns: list[np.ndarray]) -> bytes:
     """Each number with the fewest digits that give it back, and NaN as an empty cell."""
     import pyarrow as pa
     import pyarrow.csv

@@ -1,0 +1,174 @@
+"""The commands of the action-inference model."""
+
+import os
+import secrets
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import playmill
+from playmill._audit.findings import count
+from playmill._cli.options import AsJson, Source, Workers, make_report
+from playmill._cli.terminal import progress_bars, say, say_json, say_table, say_warnings
+
+idm = typer.Typer(
+    help="Infer inputs from video, with an action-inference model.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder.")]
+Minutes = Annotated[float | None, typer.Option(metavar="M", help="A limit on the clock. Default: 10, or 720 if large.")]
+Steps = Annotated[
+    int | None, typer.Option(metavar="N", help="A limit on the steps, which gives the same model each time.")
+]
+Preset = Annotated[str, typer.Option(metavar="small|large", help="For CPUs, or for GPUs.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="For the weights, the batches and who is held out.")]
+Trainer = Annotated[str | None, typer.Option("--device", metavar="cpu|cuda", help="Default: a GPU, if there is one.")]
+Device = Annotated[str, typer.Option(metavar="cpu|cuda", help="For the network. Decoding is on the CPU.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a model from other play or settings.")]
+Gain = Annotated[
+    float, typer.Option(metavar="S", help="Of each contributor's play: they fit the mouse, and are not scored.")
+]
+
+
+@idm.command()
+def train(
+    source: Source,
+    model: Model,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    preset: Preset = "small",
+    base: Annotated[str | None, typer.Option(metavar="MODEL", help="Fine-tune this model.")] = None,
+    held_out: Annotated[float, typer.Option(metavar="SHARE", help="Of each title, in whole contributors.")] = 0.05,
+    seed: Seed = 0,
+    sees: Annotated[str, typer.Option(metavar="both|pixels|motion", help="For ablations.")] = "both",
+    causal: Annotated[bool, typer.Option("--causal", help="For ablations: see no later frame.")] = False,
+    device: Trainer = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Train a model on the captured play that passes the audit. The same command resumes."""
+    with progress_bars() as progress:
+        result = playmill.idm.train(
+            source, model, minutes=minutes, steps=steps, preset=preset, base=base, held_out=held_out, seed=seed,
+            sees=sees, causal=causal, device=device, overwrite=overwrite, workers=workers, progress=progress,
+        )  # fmt: skip
+    if int(os.environ.get("RANK", 0)):
+        return
+    say_warnings(result.warnings)
+    if as_json:
+        return say_json(result.to_dict())
+    say(f"{model} {'holds' if result.written else 'already holds'} the model, with its card in README.md.", "green")
+    if result.scores:
+        say("On the contributors who were held out:")
+        _say_scores(result.scores)
+
+
+@idm.command()
+def infer(
+    model: Model,
+    source: Annotated[str, typer.Argument(metavar="SRC", help="A folder or URL of videos, or one video.")],
+    out: Annotated[str, typer.Argument(metavar="OUT", help="The plain folder to write.")],
+    gain_from: Annotated[
+        str | None, typer.Option(metavar="SRC", help="Captured play, to fit the mouse's counts.")
+    ] = None,
+    device: Device = "cpu",
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Infer each video's inputs. Exits with 1 if some cannot be read."""
+    with progress_bars() as progress:
+        result = playmill.idm.infer(
+            model, source, out, gain_from=gain_from, device=device, workers=workers, progress=progress
+        )
+    say_warnings([*result.warnings, *(f"{name} is left out. {why}" for name, why in result.failed.items())])
+    if as_json:
+        say_json(result.to_dict())
+    else:
+        frames = sum(own["frames"] for own in result.episodes)
+        confidence = sum(own["frames"] * own["confidence"] for own in result.episodes) / frames
+        say(
+            f"{out} holds inferred inputs for {count(len(result.episodes), 'video')}, {frames:,} frames in all.",
+            "green",
+        )
+        say(f"They are estimates: by the model's own confidence, {confidence:.0%} of the rows are wholly right.")
+        for unit in dict.fromkeys(own["mouse_unit"] for own in result.episodes if own["mouse_unit"]):
+            say(f"The mouse is in {unit}.")
+    raise typer.Exit(int(bool(result.failed)))
+
+
+@idm.command("eval")
+def evaluate(
+    model: Model,
+    source: Source,
+    gain_seconds: Gain = 0,
+    add_to_card: Annotated[bool, typer.Option("--add-to-card", help="Keep the scores in the model's card.")] = False,
+    device: Device = "cpu",
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Score a model against captured inputs."""
+    with progress_bars() as progress:
+        result = playmill.idm.evaluate(
+            model, source, gain_seconds=gain_seconds, add_to_card=add_to_card, device=device, workers=workers,
+            progress=progress,
+        )  # fmt: skip
+    say_warnings(result.warnings)
+    say_json(result.to_dict()) if as_json else _say_scores(result.scores)
+
+
+@idm.command()
+def adapt(
+    source: Source,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="For the models and the report.")],
+    title: Annotated[str, typer.Option(metavar="NAME", help="The title to hold out.")],
+    amount: Annotated[
+        list[str] | None, typer.Option(metavar="TIME", help="Of its play; repeat for more. Default: 1h and 10h.")
+    ] = None,
+    base: Annotated[str | None, typer.Option(metavar="MODEL", help="Default: one trained on the other titles.")] = None,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    preset: Preset = "small",
+    gain_seconds: Gain = 60,
+    seed: Seed = 0,
+    device: Trainer = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Hold out a title. Score it zero-shot, then adapted and from scratch."""
+    with progress_bars() as progress:
+        result = playmill.idm.adapt(
+            source, out, title, amounts=amount or ("1h", "10h"), base=base, minutes=minutes, steps=steps, preset=preset,
+            gain_seconds=gain_seconds, seed=seed, device=device, overwrite=overwrite, workers=workers,
+            progress=progress,
+        )  # fmt: skip
+    from playmill._idm.tables import curve_rows
+
+    say_warnings(result.warnings)
+    make_report(result, out / "adaptation.html", 1)
+    say_json(result.to_dict()) if as_json else say_table(curve_rows(result.points))
+
+
+@idm.command()
+def serve(
+    model: Model,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Beyond loopback, put TLS in front.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", help="0 takes a free one.")] = 8000,
+    max_megabytes: Annotated[float, typer.Option(metavar="N", help="Of one upload.")] = 200,
+    max_minutes: Annotated[float, typer.Option(metavar="M", help="Of work on one upload.")] = 10,
+    device: Device = "cpu",
+) -> None:
+    """Infer over HTTP. The token is PLAYMILL_TOKEN, or else a new one that is shown."""
+    if not (token := os.environ.get("PLAYMILL_TOKEN")):
+        say(f"The token is {(token := secrets.token_urlsafe(24))}", err=True)
+    playmill.idm.serve(
+        model, token, host=host, port=port, max_megabytes=max_megabytes, max_minutes=max_minutes, device=device
+    )
+
+
+def _say_scores(scores: list[dict]) -> None:
+    from playmill._idm.tables import score_rows
+
+    say_table(score_rows(scores))

@@ -1,0 +1,163 @@
+"""The network, in VPT's shape: a convolution over time, an encoder for each step, and attention over a window."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from playmill._idm.about import Shape
+from playmill._idm.coding import BINS, CENTRES, WIDTHS
+from playmill._idm.sight import FLOW, RECORD, TURNS, step_type
+from playmill._motion.record import COLUMNS, ROWS
+
+_DROPOUT = 0.1
+_BLIND = 0.3  # the share of training windows without pixels, which tell scenes apart and so invite learning by heart
+
+
+class Guess(NamedTuple):
+    keys: Tensor  # (windows, steps, keys): logits
+    bins: Tensor  # (windows, steps, axes, BINS): logits
+    values: Tensor  # the same shape: each bin's centre plus its residual, as a share of the axis's limit
+
+
+class Network(nn.Module):
+    """A title's head is the generic one plus a difference of its own. Title -1 has none."""
+
+    def __init__(self, shape: Shape, titles: int, keys: int, axes: int) -> None:
+        super().__init__()
+        self.shape, self._sizes = shape, [keys, axes * BINS, axes * BINS]
+        self.senses = nn.ModuleDict()
+        if shape.sees != "motion":
+            self.senses["pixels"] = _Encoder(step_type(shape.patch)["pixels"].shape[2], shape.pixel_channels, shape)
+        if shape.sees != "pixels":
+            self.senses["flow"] = _Encoder(FLOW, shape.channels, shape)
+            self.senses["turns"] = _Turns(shape)
+            self.senses["record"] = nn.Linear(RECORD, shape.width)
+        self.rate = nn.Parameter(torch.zeros(shape.width))
+        self.layers = nn.Sequential(*(_Layer(shape) for _ in range(shape.layers)), nn.LayerNorm(shape.width))
+        self.nearby = _Nearby(shape)
+        self.generic = nn.Linear(shape.width, sum(self._sizes))
+        self.heads = nn.Parameter(torch.zeros(titles, shape.width + 1, sum(self._sizes)))
+        self.register_buffer("_bins", torch.tensor([CENTRES.tolist(), WIDTHS.tolist()]), persistent=False)
+
+    def forward(self, steps: dict[str, Tensor], rate: Tensor, titles: Tensor) -> Guess:
+        return self.decide(self.encode(steps), rate, titles)
+
+    def encode(self, steps: dict[str, Tensor]) -> Tensor:
+        """From (windows, steps, ...) of each part of the sight to (windows, steps, width)."""
+        seen = []
+        for name, sense in self.senses.items():
+            own = steps[name].float()
+            if self.shape.causal:
+                own = torch.cat([own[:, :1] * 0, own[:, :-1]], 1)  # a step shows the frame after it too
+            seen.append(sense(own if name == "record" else own / 32))
+            if name == "pixels" and self.training and len(self.senses) > 1:
+                seen[-1] = seen[-1] * (torch.rand_like(seen[-1][:, :1, :1]) > _BLIND)
+        return sum(seen[1:], seen[0])
+
+    def decide(self, encoded: Tensor, rate: Tensor, titles: Tensor) -> Guess:
+        """`rate` is the logarithm of each window's steps a second over the usual."""
+        trunk = self.layers(self.nearby(encoded + rate[:, None, None] * self.rate))
+        own = self.heads[titles] * (titles >= 0)[:, None, None]
+        keys, bins, residuals = (self.generic(trunk) + trunk @ own[:, 1:] + own[:, :1]).float().split(self._sizes, -1)
+        centres, widths = self.get_buffer("_bins")
+        shape = (*trunk.shape[:2], self._sizes[1] // BINS, BINS)
+        return Guess(keys, bins.reshape(shape), centres + residuals.reshape(shape).tanh() * widths)
+
+
+class _Dropout(nn.Dropout):
+    """The same channels all through a window, or its neighbours would stand in for a step."""
+
+    def forward(self, steps: Tensor) -> Tensor:
+        return steps * super().forward(torch.ones_like(steps[:, :1])) if self.training else steps
+
+
+def _convolution(inputs: int, outputs: int, size: tuple[int, int] = (3, 3), stride: int = 1) -> nn.Module:
+    layer = nn.Conv2d(inputs, outputs, size, stride, (size[0] // 2, size[1] // 2), bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class _OverTime(nn.Conv2d):
+    """A convolution of (windows, channels, steps, places) that looks both ways in time, or only back."""
+
+    def __init__(self, inputs: int, outputs: int, steps: int, places: int, causal: bool, groups: int = 1) -> None:
+        padding = steps - 1 if causal else steps // 2, places // 2
+        super().__init__(inputs, outputs, (steps, places), padding=padding, groups=groups)
+
+    def forward(self, grid: Tensor) -> Tensor:
+        return super().forward(grid)[:, :, : grid.shape[2]]
+
+
+class _Encoder(nn.Module):
+    def __init__(self, inputs: int, channels: int, shape: Shape) -> None:
+        super().__init__()
+        self.over_time = nn.Sequential(_OverTime(inputs, channels, 3, 1, shape.causal), nn.BatchNorm2d(channels))
+        # The same flow means something else on the floor than at the horizon.
+        self.places = nn.Parameter(torch.zeros(ROWS, COLUMNS, channels))
+        self.first, self.last = (_convolution(own, 2 * channels, stride=2) for own in (channels, 2 * channels))
+        self.blocks = nn.ModuleList(_convolution(2 * channels, 2 * channels) for _ in range(shape.blocks))
+        cells = -(-ROWS // 4) * -(-COLUMNS // 4)
+        self.out = nn.Sequential(_Dropout(_DROPOUT), nn.Linear(2 * channels * cells, shape.width))
+
+    def forward(self, steps: Tensor) -> Tensor:
+        """From (windows, steps, rows, columns, channels)."""
+        grid = self.over_time(steps.flatten(2, 3).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        grid = self.first((grid.reshape(-1, *self.places.shape) + 3 * self.places).relu_().permute(0, 3, 1, 2))
+        for block in self.blocks:
+            grid = grid + block(grid)
+        return self.out(self.last(grid).permute(0, 2, 3, 1).reshape(*steps.shape[:2], -1))
+
+
+class _Turns(nn.Module):
+    """Weighs the parts of the picture in the same way for each turn, beside the steps before and after."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        channels = shape.channels // 2
+        self.scores = nn.Sequential(
+            _convolution(TURNS[1], channels, (1, 3)), _OverTime(channels, 2, 5, 5, shape.causal)
+        )
+        self.out = nn.Linear(2 * TURNS[0], shape.width)
+
+    def forward(self, steps: Tensor) -> Tensor:
+        scores = 3 * (self.scores(steps.permute(0, 3, 1, 2)).transpose(1, 2) + steps.mean(3)[:, :, None])
+        # Summed up, two turns that are near each other look alike.
+        return self.out((scores.softmax(3).cumsum(3) - 0.5).flatten(2))
+
+
+class _Nearby(nn.Module):
+    """A key shows as a change of speed, which takes the steps on both sides to see."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.norm, self.over_time = nn.LayerNorm(shape.width), _OverTime(shape.width, shape.width, 3, 1, shape.causal)
+        self.out = nn.Sequential(nn.GELU(), nn.Linear(shape.width, shape.width), _Dropout(_DROPOUT))
+
+    def forward(self, steps: Tensor) -> Tensor:
+        return steps + self.out(self.over_time(self.norm(steps)[:, :, None].permute(0, 3, 1, 2))[..., 0].mT)
+
+
+class _Layer(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        width, self._heads = shape.width, max(shape.width // 32, 1)
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
+        self.parts, self.join = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.near = _OverTime(width, width, 5, 1, shape.causal, groups=width)
+        self.mix = nn.Sequential(nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
+        self.drop = _Dropout(_DROPOUT)
+        # Each head starts with another reach.
+        apart = torch.arange(1 - shape.window, shape.window)
+        self.bias = nn.Parameter(-apart.abs() / 2.0 ** torch.linspace(0, 4, self._heads)[:, None])
+        self.register_buffer("_hidden", torch.where((apart > 0) & shape.causal, -1e4, 0), persistent=False)
+
+    def forward(self, steps: Tensor) -> Tensor:
+        places = torch.arange(steps.shape[1], device=steps.device)
+        bias = (self.bias + self.get_buffer("_hidden"))[:, places - places[:, None] + self.bias.shape[1] // 2]
+        query, key, value = self.parts(self.norms[0](steps)).unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        seen = functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype))
+        steps = steps + self.drop(self.join(seen.transpose(1, 2).flatten(2)))
+        own = self.norms[1](steps)
+        own = own + self.near(own[:, :, None].permute(0, 3, 1, 2))[..., 0].mT
+        return steps + self.drop(self.mix(own))

@@ -1,0 +1,42 @@
+"""What the `idm` functions return. docs/idm.md defines the fields of the scores."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+
+class _Result:
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--json`."""
+        fields = asdict(self)  # type: ignore[call-overload]
+        return {"version": 1} | {name: str(own) if name == "path" else own for name, own in fields.items()}
+
+
+@dataclass(frozen=True)
+class Training(_Result):
+    path: Path
+    written: bool  # false if the model was there already, and in all but the first of torchrun's processes
+    scores: list[dict[str, Any]]  # on the held-out contributors
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Inference(_Result):
+    path: Path
+    episodes: list[dict[str, Any]]  # `id`, `frames`, `head`, `mouse_unit` and mean `confidence`
+    failed: dict[str, str]  # by id: why
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Evaluation(_Result):
+    scores: list[dict[str, Any]]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Adaptation(_Result):
+    path: Path
+    title: str
+    points: list[dict[str, Any]]  # `seconds` of the title's play, `start` (base or scratch), `model` and `scores`
+    warnings: list[str]

@@ -1,0 +1,174 @@
+"""`idm serve`: inference over HTTP."""
+
+import asyncio
+import json
+import os
+import secrets
+import socket
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import uvicorn
+from fastapi import Depends, FastAPI, HTTPException, Query, Request
+from fastapi.responses import Response
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, Field
+from starlette.requests import ClientDisconnect
+
+from playmill._episode.controls import CONFIDENCE
+from playmill._errors import PlaymillError
+from playmill._idm.store import load_model
+from playmill._run.places import place
+
+_WAITING = 8  # uploads that may be here at once, of which one is worked on
+_STALL = 30  # seconds that an upload may fall silent
+_NAME = "upload"
+
+
+class Inferred(BaseModel):
+    provenance: str = Field("inferred", description="These inputs are estimates, and never equal to captured ones.")
+    head: str = Field(description="The title whose head was used, or `generic`.")
+    mouse_unit: str | None
+    frames: int
+    inputs: dict[str, list[float]] = Field(description="By control. Row i is the action between frame i and frame i+1.")
+    confidence: list[float] = Field(description="For each row, the chance that it is wholly right.")
+    warnings: list[str]
+
+
+class Described(BaseModel):
+    titles: dict[str, list[str]] = Field(description="Each one's controls.")
+    generic_controls: list[str]
+    model_sha256: str
+    max_megabytes: float
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+def serve(
+    model: str | Path,
+    token: str,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    max_megabytes: float = 200,
+    max_minutes: float = 10,
+    device: str = "cpu",
+) -> None:
+    """Answer requests that bear `token` until interrupted. `max_minutes` limits the work on one upload."""
+    if len(token) < 16:
+        raise PlaymillError("The token must have 16 characters or more, or it could be guessed.")
+    if not (max_megabytes > 0 and max_minutes > 0):
+        raise PlaymillError("The limits on megabytes and minutes must be above 0.")
+    app = _app(str(place(model).absolute()), token, max_megabytes, max_minutes, device)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise PlaymillError(f"Cannot listen on {host}, port {port} ({error}). Choose another.") from None
+    with listener:
+        print(f"Serving on http://{host}:{listener.getsockname()[1]}, described at /openapi.json", file=sys.stderr)
+        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def _app(model: str, token: str, megabytes: float, minutes: float, device: str) -> FastAPI:
+    about, turn, places = load_model(place(model)).about, asyncio.Lock(), asyncio.Semaphore(_WAITING)
+
+    def admitted(given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]) -> None:
+        if given is None or not secrets.compare_digest(given.credentials.encode(), token.encode()):
+            raise HTTPException(401, "Send the token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
+
+    # Its pages for browsers would fetch scripts from elsewhere.
+    app = FastAPI(
+        title="playmill action inference", version="1", docs_url=None, redoc_url=None, dependencies=[Depends(admitted)]
+    )
+    refusals: dict[int | str, dict[str, Any]] = {code: {"model": Refusal} for code in (400, 401, 408, 413, 503)}
+    body = {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+
+    @app.get("/v1/model", responses={401: refusals[401]})
+    def describe() -> Described:
+        """What the model knows."""
+        titles = {name: own.controls for name, own in about.titles.items()}
+        return Described(
+            titles=titles,
+            generic_controls=about.generic_controls,
+            model_sha256=about.weights_sha256,
+            max_megabytes=megabytes,
+        )
+
+    @app.post("/v1/infer", response_model=Inferred, responses=refusals, openapi_extra={"requestBody": body})
+    async def infer(
+        request: Request,
+        title: Annotated[str | None, Query(max_length=200)] = None,
+        mouse_degrees_per_count: Annotated[float | None, Query(ge=1e-6, le=360)] = None,
+    ) -> Response:
+        """Infer the inputs of the MP4, MOV, MKV, WebM or AVI video that is the request's body. It is not kept."""
+        if places.locked():
+            raise HTTPException(503, "Too many uploads are waiting. Try again later.", {"Retry-After": "30"})
+        async with places:
+            with tempfile.TemporaryDirectory(prefix="playmill-") as scratch:
+                (source := Path(scratch, "in")).mkdir()
+                meta = {"title": title, "mouse_degrees_per_count": mouse_degrees_per_count}
+                (source / "playmill.json").write_text(json.dumps(meta))
+                await _receive(request, source / f"{_NAME}.mp4", megabytes)
+                async with turn:
+                    summary = await _run(model, Path(scratch), minutes, device)
+                    return await asyncio.to_thread(_answer, summary, Path(scratch))
+
+    return app
+
+
+async def _receive(request: Request, path: Path, megabytes: float) -> None:
+    too_large = HTTPException(413, f"The upload is larger than the limit of {megabytes:g} MB. Split the video.")
+    if int(request.headers.get("content-length", 0)) > megabytes * 1e6:
+        raise too_large
+    blocks = request.stream()
+    with path.open("wb") as file:
+        try:
+            while (block := await asyncio.wait_for(anext(blocks, None), _STALL)) is not None:
+                if file.tell() + len(block) > megabytes * 1e6:
+                    raise too_large
+                file.write(block)
+        except (TimeoutError, ClientDisconnect):
+            raise HTTPException(408, "The upload stopped. Send it again.") from None
+
+
+async def _run(model: str, scratch: Path, minutes: float, device: str) -> dict[str, Any]:
+    """In a process of its own, so that no upload can crash the server or leave anything in its memory."""
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "playmill", "idm", "infer", model, "in", "out", "--json", "--device", device),
+        cwd=scratch,
+        env=os.environ | {"PLAYMILL_CACHE": str(scratch / "cache")},
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+    )
+    try:
+        output, errors = await asyncio.wait_for(process.communicate(), 60 * minutes)
+    except TimeoutError:
+        raise HTTPException(413, f"The video takes more than the limit of {minutes:g} minutes. Split it.") from None
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    if process.returncode:
+        _, found, cause = errors.decode(errors="replace").rpartition(f"{_NAME}.mp4 ")
+        if process.returncode == 2 and found:
+            raise HTTPException(400, f"The upload {cause.strip()}")
+        raise RuntimeError(errors.decode(errors="replace"))
+    return json.loads(output)
+
+
+def _answer(summary: dict[str, Any], scratch: Path) -> Response:
+    import pyarrow.csv
+
+    columns = pyarrow.csv.read_csv(scratch / f"out/{_NAME}.csv").drop_columns("frame").to_pydict()
+    (episode,), confidence = summary["episodes"], columns.pop(CONFIDENCE)
+    inputs = {name[-1] if len(name) == 2 and name[0] == "'" else name: own for name, own in columns.items()}
+    facts = {name: episode[name] for name in ("head", "mouse_unit", "frames")}
+    answer = Inferred(**facts, inputs=inputs, confidence=confidence, warnings=summary["warnings"])
+    return Response(answer.model_dump_json(), media_type="application/json")

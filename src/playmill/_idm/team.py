@@ -1,0 +1,55 @@
+"""Where training runs: one device, or one in each of the processes that torchrun starts."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+from torch import distributed
+
+from playmill._errors import PlaymillError
+
+T = TypeVar("T")
+
+
+def device_named(name: str | None) -> torch.device:
+    """By default a GPU, if there is one."""
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        if device.type == "cuda" and device.index is None:
+            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise PlaymillError(f"The device {name!r} cannot be used ({error}). Name cpu, cuda or cuda:N.") from None
+    return device
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", 0)) if size() > 1 else 0
+
+
+def size() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+@contextmanager
+def gathered(device: torch.device) -> Iterator[None]:
+    """The others wait here while the first prepares the data, which can take days."""
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    if size() > 1:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(days=30))
+    try:
+        yield
+    finally:
+        if size() > 1:
+            distributed.destroy_process_group()
+
+
+def from_first(value: T) -> T:
+    values = [value]
+    if size() > 1:
+        distributed.broadcast_object_list(values)
+    return values[0]
