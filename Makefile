@@ -8,7 +8,7 @@ demo: .venv/.record
 	$(BIN)/playmill demo
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,7 +1,7 @@
 """How `curate` grows with the number of recordings, and what Ray costs.
 
 python benchmarks/scale.py growth WORK [--recordings 1000]
-python benchmarks/scale.py ray SRC [--copies 1]
+python benchmarks/scale.py ray SRC [--copies 1] [--at-once]
 """
 
 import argparse
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -32,10 +33,10 @@ print(json.dumps([own.ru_maxrss / 1024, own.ru_utime + own.ru_stime, workers.ru_
 """
 
 
-def curate(source: Path, out: Path, cache: Path, workers: str = "") -> dict[str, float]:
-    start = time.perf_counter()
+def curate(source: Path, out: Path, cache: Path, workers: str = "", core: int | None = None) -> dict[str, float]:
+    start, pinned = time.perf_counter(), [] if core is None else ["taskset", "-c", str(core)]
     printed = subprocess.check_output(
-        [sys.executable, "-c", _CURATE, source, out, workers], env=os.environ | {"PLAYMILL_CACHE": str(cache)}
+        [*pinned, sys.executable, "-c", _CURATE, source, out, workers], env=os.environ | {"PLAYMILL_CACHE": str(cache)}
     )
     megabytes, own, others = json.loads(printed)
     return {"seconds": time.perf_counter() - start, "cpu": own + others, "own": own, "megabytes": megabytes}
@@ -73,18 +74,24 @@ def growth(work: Path, few: int) -> None:
     print(", ".join(f"{name}: {costs[1][name] / costs[0][name]:.1f} times" for name in ("seconds", "cpu")))
 
 
-def ray(source: Path, copies: int) -> None:
+def ray(source: Path, copies: int, at_once: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        work, results = Path(scratch), {}
+        work = Path(scratch)
         for copy in range(copies):
             shutil.copytree(source, work / f"play/{copy}")
             for video in (work / f"play/{copy}").rglob("*.mp4"):
                 with video.open("ab") as file:  # an empty box, so that the cache takes it for a new video
                     file.write(b"\0\0\0\x0cfree" + copy.to_bytes(4))
         frames = sum(index_video(video).frames for video in (work / "play").rglob("*.mp4"))
-        for workers in ("", "ray"):
+        cores = sorted(os.sched_getaffinity(0)) if at_once else [None, None]
+        with ThreadPoolExecutor(1 + at_once) as threads:
+            runs = {
+                own: threads.submit(curate, work / "play", work / f"out{own}", work / f"cache{own}", own, core)
+                for own, core in zip(("", "ray"), cores, strict=False)
+            }
+        results = {workers: run.result() for workers, run in runs.items()}
+        for workers, cost in results.items():
             out, cache = work / f"out{workers}", work / f"cache{workers}"
-            results[workers] = cost = curate(work / "play", out, cache, workers)
             manifest = hashlib.sha256((out / "manifest.json").read_bytes()).hexdigest()
             sizes = [sum(file.stat().st_size for file in folder.rglob("*")) / frames for folder in (cache, out)]
             print(
@@ -102,5 +109,6 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--recordings", type=int, default=1000)
     parser.add_argument("--copies", type=int, default=1, help="of SRC, to make a longer job")
+    parser.add_argument("--at-once", action="store_true", help="on one core each, so that the machine's drift cancels")
     args = parser.parse_args()
-    growth(args.folder, args.recordings) if args.what == "growth" else ray(args.folder, args.copies)
+    growth(args.folder, args.recordings) if args.what == "growth" else ray(args.folder, args.copies, args.at_once)

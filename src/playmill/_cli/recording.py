@@ -13,34 +13,45 @@ from playmill._errors import PlaymillError
 
 
 def record(
-    title: Annotated[str, typer.Argument(metavar="TITLE", help="The game: freedoom.")],
+    title: Annotated[str, typer.Argument(metavar="TITLE", help="freedoom, openarena, minetest, or desktop for you.")],
     out: Annotated[Path, typer.Argument(metavar="OUT", help="The plain folder to write.")],
     episodes: Annotated[int, typer.Option(metavar="N", help="How many recordings.")] = 4,
     seconds: Annotated[float, typer.Option(metavar="S", help="The length of each.")] = 60,
-    size: Annotated[str, typer.Option(metavar="WxH", help="Of the picture.")] = "640x360",
-    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same play.")] = 0,
+    size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="Of the picture. The default depends on the title.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="For the bots.")] = 0,
     style: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A bot's style; repeat for more.")] = None,
     maps: Annotated[
         list[str] | None, typer.Option("--map", metavar="NAME", help="Such as e1m1; repeat for more.")
     ] = None,
     speed: Annotated[float, typer.Option(metavar="X", help="Times the player's top speed: 0.25 to 1.75.")] = 1,
     friction: Annotated[float, typer.Option(metavar="X", help="Times the ground's friction: 0.25 to 1.")] = 1,
+    game: Annotated[str | None, typer.Option(metavar="NAME", help="On the desktop: what you play.")] = None,
+    contributor: Annotated[str | None, typer.Option(metavar="NAME", help="On the desktop: who plays.")] = None,
+    area: Annotated[str | None, typer.Option(metavar="WxH+X+Y", help="On the desktop. Default: all of it.")] = None,
+    fps: Annotated[int | None, typer.Option(metavar="N", help="On the desktop. Default: 30.")] = None,
     as_json: AsJson = False,
     workers: Processes = None,
 ) -> None:
-    """Record bot play of a real game, with exact inputs and pose."""
+    """Record bots that play a real game, or your own play on an X11 desktop."""
     from playmill._curate.amounts import parse_size
 
     try:
-        picture = parse_size(size)
+        picture = parse_size(size) if size else None
     except ValueError as error:
         raise PlaymillError(f"--size {error}.") from None
+    if title == "desktop":
+        say("The screen and every key, in any window, are recorded from now. Ctrl-C ends it.", "yellow", err=True)
     with progress_bars() as progress:
         ids = playmill.record(
             title, out, episodes=episodes, seconds=seconds, size=picture, seed=seed, styles=style or None,
-            maps=maps or None, speed=speed, friction=friction, workers=workers, progress=progress,
+            maps=maps or None, speed=speed, friction=friction, game=game, contributor=contributor, area=area, fps=fps,
+            workers=workers, progress=progress,
         )  # fmt: skip
-    say_json({"path": str(out), "episodes": ids}) if as_json else say(f"{out} holds {len(ids)} recordings of bot play.")
+    say_json({"path": str(out), "episodes": ids}) if as_json else say(
+        f"{out} holds {len(ids)} recordings{' of bot play' * (title != 'desktop')}."
+    )
 
 
 def demo(

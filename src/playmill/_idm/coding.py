@@ -4,7 +4,7 @@ import numpy as np
 
 BINS = 41
 ZERO = BINS // 2
-# Of the bins' centres, as a share of an axis's limit. For a mouse they run from 0.04 degrees to a flick of 120.
+# Of the bins' centres, as a share of an axis's limit. For a mouse they run from 0.05 degrees to a flick of 120.
 MU = 1000
 MOUSE_LIMIT = 120.0  # degrees in a step
 

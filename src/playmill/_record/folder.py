@@ -12,14 +12,25 @@ from playmill._record.step import Action, State
 from playmill._run.files import atomic, write_text
 from playmill._video.write import VideoWriter
 
+LATENCY = "latency_removed_seconds"
+
 
 def is_recorded(folder: Path, name: str, about: Mapping[str, Any]) -> bool:
     """Whether the episode is already complete. Raises if its name is taken by anything else."""
     sidecar, *parts = (folder / f"{name}.{suffix}" for suffix in ("json", "csv", "mp4"))
     taken = [path for path in (sidecar, *parts) if path.exists()]
-    if taken and not (sidecar.is_file() and sidecar.read_bytes() == _text(about).encode()):
+    if taken and not (sidecar.is_file() and _says(sidecar, about)):
         raise PlaymillError(f"{taken[0]} exists and was not recorded with these settings. Choose another folder.")
     return len(taken) == 3
+
+
+def _says(sidecar: Path, about: Mapping[str, Any]) -> bool:
+    """Its latency is added to a screen capture's description afterwards."""
+    try:
+        content = json.loads(sidecar.read_bytes())
+        return {name: own for name, own in content.items() if name not in (LATENCY, "video_start")} == about
+    except (ValueError, AttributeError, RecursionError):
+        return False
 
 
 def write_episode(

@@ -1,22 +1,25 @@
 """Check what was asked for, and record the episodes that are missing."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from playmill._errors import PlaymillError
 from playmill._record.movement import Movement
+from playmill._record.profiles import PROFILES
 from playmill._record.styles import STYLES
 from playmill._run.pool import Pool, Progress, no_progress
 
 if TYPE_CHECKING:
     from playmill._record.freedoom import Take
+    from playmill._record.virtual import Round
 
-TITLES = ("freedoom",)
+TITLES = ("freedoom", *PROFILES, "desktop")
 
 
 def record(
@@ -25,46 +28,95 @@ def record(
     *,
     episodes: int = 4,
     seconds: float = 60,
-    size: tuple[int, int] = (640, 360),
+    size: tuple[int, int] | None = None,
     seed: int = 0,
     styles: Sequence[str] | None = None,
     maps: Sequence[str] | None = None,
     speed: float = 1,
     friction: float = 1,
+    game: str | None = None,
+    contributor: str | None = None,
+    area: str | None = None,
+    fps: int | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[str]:
-    """Record bot play into the plain folder `out`, and return the episodes' ids.
+    """Record play into the plain folder `out`, and return the episodes' ids.
 
-    Episodes take `styles` and `maps` in turn. One that is already there with the same settings is kept.
-    `speed` and `friction` multiply the game's own.
-    `progress` is called with the stage, the episodes done and their total.
+    Bots play a `title`, taking `styles` and `maps` in turn. An episode that is there with the same settings is kept.
+    `speed` and `friction` multiply Freedoom's own. The title "desktop" records you instead, as `contributor` playing
+    `game` in an `area` of the X11 screen. `progress` is called with the stage, the episodes done and their total.
     """
     _check_names("title", [title], TITLES)
-    if find_spec("vizdoom") is None:
-        raise PlaymillError('Recording needs ViZDoom. Run `pip install ".[record]"` in the playmill checkout.')
+    if find_spec("vizdoom" if title == "freedoom" else "Xlib") is None:
+        raise PlaymillError('Recording lacks a package. Run `pip install ".[record]"` in the playmill checkout.')
+    for settings, given, applies in (
+        ("speed and friction", (speed, friction) != (1, 1), title == "freedoom"),
+        ("game, contributor, area and fps", any((game, contributor, area, fps)), title == "desktop"),
+        ("seed, styles and maps", any((seed, styles, maps)), title != "desktop"),
+    ):
+        if given and not applies:
+            raise PlaymillError(f"The settings {settings} do not apply to {title}. Leave them out.")
+    _check_count("episodes", episodes, 1)
+    _check_count("seed", seed, 0)
+    _check_count("workers", 1 if workers is None else workers, 1)
+    if not 1 <= seconds < math.inf:
+        raise PlaymillError(f"seconds must be a finite number, 1 or more, not {seconds}.")
+    _check_names("style", styles := styles or list(STYLES), STYLES)
+    folder, report = Path(out).absolute(), progress or no_progress
+    if title == "desktop":
+        from playmill._record.person import record_person
+
+        about = {name: own for name, own in (("title", game), ("contributor", contributor)) if own}
+        return record_person(folder, about, episodes, seconds, area, size, 30 if fps is None else fps, report)
+    if title == "freedoom":
+        takes = _plan(
+            episodes, seconds, size or (640, 360), seed, styles, maps, Movement(float(speed), float(friction))
+        )
+        return _record_all(folder, takes, _record_take, workers, report)
+    from playmill._record.desktop import remove_latency
+    from playmill._record.virtual import Round
+
+    # Each map's name goes into a game's command line or settings.
+    if wrong := [name for name in maps or () if not re.fullmatch(r"\w[\w-]*", name, re.ASCII)]:
+        raise PlaymillError(f"{wrong[0]!r} cannot be a map's name. Use letters, digits, _ and -.")
+    places = maps or PROFILES[title].maps
+    rounds = [
+        Round(
+            title,
+            places[(seed + n) % len(places)],
+            STYLES[styles[n % len(styles)]],
+            seed,
+            n,
+            seconds,
+            size or (320, 240),
+        )
+        for n in range(episodes)
+    ]
+    # These play in real time, and drop frames on a busy machine.
+    remove_latency(folder, names := _record_all(folder, rounds, _record_round, workers or 1, report))
+    return names
+
+
+def _record_all(
+    folder: Path, takes: Sequence[Any], work: Callable[[Path, Any], None], workers: int | None, progress: Progress
+) -> list[str]:
     from playmill._record.folder import is_recorded
 
-    if workers is not None:
-        _check_count("workers", workers, 1)
-    # The engine caps a body's speed, and in mud it changes the push with the speed.
-    for name, factor, low, high in (("speed", speed, 0.25, 1.75), ("friction", friction, 0.25, 1)):
-        if not low <= factor <= high:
-            raise PlaymillError(f"{name} must be from {low} to {high}, not {factor}.")
-    takes = _plan(episodes, seconds, size, seed, styles, maps, Movement(float(speed), float(friction)))
-    folder = Path(out).absolute()
     missing = [take for take in takes if not is_recorded(folder, take.name, take.about())]
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise PlaymillError(f"Cannot make the folder {out}: {error.strerror}. Choose another.") from error
-    report, done = progress or no_progress, episodes - len(missing)
-    report("Recording", done, episodes)
+        raise PlaymillError(f"Cannot make the folder {folder}: {error.strerror}. Choose another.") from error
+    progress("Recording", len(takes) - len(missing), len(takes))
     with Pool(workers, ahead=2) as pool:
-        for _ in pool.map(partial(_record_take, folder), missing):
-            done += 1
-            report("Recording", done, episodes)
+        for done, _ in enumerate(pool.map(partial(work, folder), missing), len(takes) - len(missing) + 1):
+            progress("Recording", done, len(takes))
     return [take.name for take in takes]
+
+
+def _record_round(folder: Path, own: "Round") -> None:
+    own.record(folder)
 
 
 def _plan(
@@ -72,20 +124,18 @@ def _plan(
     seconds: float,
     size: tuple[int, int],
     seed: int,
-    styles: Sequence[str] | None,
+    styles: Sequence[str],
     maps: Sequence[str] | None,
     movement: Movement,
 ) -> list["Take"]:
     from playmill._record.engine import FPS, SIZES
     from playmill._record.freedoom import DEFAULT_MAPS, MAPS, Take
 
-    _check_count("episodes", episodes, 1)
-    _check_count("seed", seed, 0)
-    if not 1 <= seconds < math.inf:
-        raise PlaymillError(f"seconds must be a finite number, 1 or more, not {seconds}.")
+    # The engine caps a body's speed, and in mud it changes the push with the speed.
+    for name, factor, low, high in (("speed", movement.speed, 0.25, 1.75), ("friction", movement.friction, 0.25, 1)):
+        if not low <= factor <= high:
+            raise PlaymillError(f"{name} must be from {low} to {high}, not {factor}.")
     _check_names("size", ["x".join(map(str, size))], [f"{width}x{height}" for width, height in SIZES])
-    styles = styles or list(STYLES)
-    _check_names("style", styles, STYLES)
     # Each seed starts at another of the default maps.
     first = seed * 7 % len(DEFAULT_MAPS)
     maps = [name.lower() for name in maps] if maps else DEFAULT_MAPS[first:] + DEFAULT_MAPS[:first]

@@ -36,8 +36,11 @@ class VideoWriter:
         self._count = 0
         self._reformatter = VideoReformatter()
 
-    def write(self, picture: np.ndarray | av.VideoFrame) -> None:
-        """Add one frame: a decoded one, or an RGB array of shape (height, width, 3). It is scaled to fit."""
+    def write(self, picture: np.ndarray | av.VideoFrame, number: int | None = None) -> None:
+        """Add one frame: a decoded one, or an RGB array of shape (height, width, 3). It is scaled to fit.
+
+        A `number` beyond the next one leaves a hole in the timestamps.
+        """
         frame = picture if isinstance(picture, av.VideoFrame) else av.VideoFrame.from_ndarray(picture, format="rgb24")
         encoder = self._stream.codec_context
         if (frame.width, frame.height, frame.format.name) != (encoder.width, encoder.height, "yuv420p"):
@@ -56,6 +59,7 @@ class VideoWriter:
             # Without the source's colour tags, a reader would turn these values into other colours.
             for tag in ("colorspace", "color_range", "color_primaries", "color_trc"):
                 setattr(encoder, tag, getattr(frame, tag))
+        self._count = self._count if number is None else number
         frame.pts, frame.time_base = self._count, self._tick
         frame.pict_type = PictureType.NONE  # or the encoder would copy the source's choice of frame types
         self._container.mux(self._stream.encode(frame))

@@ -60,7 +60,7 @@ def write_parts(
         progress("Writing clips", done := done + len(batch), total)
 
     # A worker writes a whole part. The last few would leave other workers idle, so their batches are shared out.
-    alone = max(len(tasks) - 2 * pool.workers, 0)
+    alone = max(len(tasks) // pool.workers - 1, 0) * pool.workers
     shared = tasks[alone:]
     results = pool.map(partial(_write_alone, layout, space), tasks[:alone], lambda _: None)
     for task, receipt in zip(tasks[:alone], results, strict=True):

@@ -1,0 +1,65 @@
+"""Games that a bot can play on a virtual screen, as data. They run with their networking off or on loopback."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Its texts may hold {home}, {map}, {width}, {height}, {fps}, {port} and {sensitivity}."""
+
+    program: str  # also the name of Debian's package
+    arguments: str
+    files: dict[str, str]  # in its home folder
+    maps: tuple[str, ...]
+    licence: str
+    credit: str
+    field_of_view: float  # degrees across, at 4:3
+    coarseness: float  # its degrees for a count over the style's
+    degrees: float  # for a count, at a sensitivity of 1
+    bindings: dict[str, str]  # from what the bot can do besides walking to the control that does it
+
+
+PROFILES = {
+    "openarena": Profile(
+        program="openarena",
+        arguments="+set net_enabled 0 +set s_initsound 0 +set cl_renderer opengl1 +set r_fullscreen 0 +set r_mode -1 "
+        "+set r_customwidth {width} +set r_customheight {height} +set com_introplayed 1 +exec bot.cfg +devmap {map}",
+        files={
+            ".openarena/baseoa/bot.cfg": "unbindall; bind w +forward; bind s +back; bind a +moveleft\n"
+            "bind d +moveright\n"
+            'bind SPACE "+moveup; give ammo; give health"; bind MOUSE1 +attack; bind SHIFT +speed\n'
+            "set sensitivity {sensitivity}; set m_filter 0; set cl_mouseAccel 0; set com_maxfps {fps}\n"
+            "set r_vertexLight 1; set r_picmip 1; set r_textureMode GL_LINEAR_MIPMAP_NEAREST; set r_fastsky 1\n"
+            "set r_dynamiclight 0; set r_flares 0; set r_bloom 0; set cg_shadows 0; set cg_draw3dIcons 0\n"
+            "set fraglimit 0; set timelimit 0; set bot_minplayers 0; set g_forcerespawn 1; set dmflags 8\n"
+        },
+        maps=("oa_dm1", "oa_dm2", "oa_dm3", "oa_dm5", "oa_dm6", "aggressor", "kaos2"),
+        licence="GPL-2.0-or-later",
+        credit="The OpenArena team",
+        field_of_view=90,
+        coarseness=1,
+        degrees=0.022,
+        bindings={"fire": "mouse_left", "jump": "space", "walk": "shift"},
+    ),
+    "minetest": Profile(
+        program="minetest",
+        arguments="--config {home}/bot.conf --world {home}/world --port {port} --go",
+        files={
+            "world/world.mt": "gameid = minetest\nbackend = sqlite3\n",
+            "bot.conf": "screen_w = {width}\nscreen_h = {height}\nfps_max = {fps}\nfps_max_unfocused = {fps}\n"
+            "mouse_sensitivity = {sensitivity}\nbind_address = 127.0.0.1\nipv6_server = false\nenable_ipv6 = false\n"
+            "enable_shaders = false\nenable_sound = false\nviewing_range = 35\nenable_clouds = false\n"
+            "hud_scaling = 0.4\n"
+            "leaves_style = opaque\nenable_damage = false\nautojump = true\ntime_speed = 0\nworld_start_time = 12000\n"
+            "mg_name = v6\nfixed_map_seed = {map}\nmg_flags = nocaves,nodungeons\nwater_level = -20\nfont_size = 8\n"
+            "max_block_generate_distance = 3\nenable_minimap = false\nupdate_last_checked = disabled\n",
+        },
+        maps=tuple(map(str, range(1, 9))),
+        licence="CC-BY-SA-3.0",
+        credit="The Minetest Game contributors",
+        field_of_view=88.2,
+        coarseness=2.5,  # it reads the pointer's place, so a stroke must stay within the window for one frame
+        degrees=1,
+        bindings={"fire": "mouse_left", "jump": "space"},
+    ),
+}

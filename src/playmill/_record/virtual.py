@@ -1,0 +1,198 @@
+"""Run a game on a virtual screen, and record a bot that plays it through the keyboard and mouse."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from Xlib import X
+from Xlib.error import XError
+from Xlib.ext import xtest
+
+from playmill._errors import PlaymillError
+from playmill._record.desktop import Screen, capture
+from playmill._record.profiles import PROFILES
+from playmill._record.raw_input import connect, key_name
+from playmill._record.roamer import RATE, Roamer
+from playmill._record.styles import Style
+
+FPS = 30
+_LOADING = 120  # seconds
+
+
+@dataclass(frozen=True)
+class Round:
+    title: str
+    map: str
+    style: Style
+    seed: int
+    number: int
+    seconds: float
+    size: tuple[int, int]
+
+    @property
+    def name(self) -> str:
+        return f"{self.title}-s{self.seed}-{self.number:03}"
+
+    @property
+    def degrees_per_count(self) -> float:
+        return round(self.style.mouse_degrees_per_count * PROFILES[self.title].coarseness, 4)
+
+    def about(self) -> dict[str, Any]:
+        profile = PROFILES[self.title]
+        about = {"title": self.title, "contributor": f"bot-{self.style.name}", "player": "bot"}
+        about |= {"licence": profile.licence, "credit": profile.credit, "consent": "not needed: bot play"}
+        view = {"horizontal_fov_degrees": profile.field_of_view} if 3 * self.size[0] == 4 * self.size[1] else {}
+        settings = {
+            "map": self.map,
+            "seed": self.seed,
+            "seconds": self.seconds,
+            "width": self.size[0],
+            "height": self.size[1],
+        }
+        return about | settings | view | {"provenance": "captured", "mouse_degrees_per_count": self.degrees_per_count}
+
+    def record(self, folder: Path) -> None:
+        profile, stop, eyes = PROFILES[self.title], threading.Event(), _Eyes()
+        with ExitStack() as stack:
+            home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="playmill-")))
+            display = stack.enter_context(virtual_screen(self.size))
+            values = {"home": home, "map": self.map, "width": self.size[0], "height": self.size[1], "fps": 2 * FPS}
+            values |= {"port": _free_port(), "sensitivity": self.degrees_per_count / profile.degrees}
+            for name, text in profile.files.items():
+                (home / name).parent.mkdir(parents=True, exist_ok=True)
+                (home / name).write_text(text.format(**values))
+            command = [_program(profile.program), *(word.format(**values) for word in profile.arguments.split())]
+            environment = {"HOME": str(home), "DISPLAY": display, "PATH": os.environ["PATH"], "LP_NUM_THREADS": "0"}
+            output = stack.enter_context((home / "output").open("w+", errors="replace"))
+            game = stack.enter_context(_running(command, env=environment, stdout=output, stderr=output))
+            hands = Hands(display)
+            stack.callback(hands.connection.close)
+            if not _answers(hands, game, self.size):
+                output.seek(0)
+                raise PlaymillError(f"{profile.program} did not start {self.map}. It said:\n{output.read()[-600:]}")
+            style = replace(self.style, mouse_degrees_per_count=self.degrees_per_count)
+            bot = Roamer(style, np.random.default_rng([self.seed, self.number]))
+            player = threading.Thread(target=_play, args=(bot, hands, eyes, profile.bindings, stop))
+            player.start()
+            stack.callback(player.join)
+            stack.callback(stop.set)
+            screen = Screen(display, (0, 0, *self.size), self.size, FPS)
+            capture(screen, folder / self.name, self.seconds, self.about(), stop, eyes.see)
+
+
+class Hands:
+    """Presses and moves as a device would, through XTEST."""
+
+    def __init__(self, display: str) -> None:
+        self.connection, self._held = connect(display), set[str]()
+        self._codes = {key_name(self.connection, code): code for code in range(255, 8, -1)}
+
+    def do(self, held: set[str], dx: int = 0, dy: int = 0) -> None:
+        for name in sorted(held ^ self._held):
+            if name == "mouse_left":
+                xtest.fake_input(self.connection, X.ButtonPress if name in held else X.ButtonRelease, 1)
+            else:
+                xtest.fake_input(self.connection, X.KeyPress if name in held else X.KeyRelease, self._codes[name])
+        if dx or dy:
+            xtest.fake_input(self.connection, X.MotionNotify, True, x=dx, y=dy)
+        self._held = held
+        self.connection.sync()
+
+
+class _Eyes:
+    change = 1.0
+    _last: np.ndarray | None = None
+
+    def see(self, frame: av.VideoFrame) -> None:
+        pixels = _sampled(bytes(frame.planes[0]), frame.height)
+        self.change, self._last = 1 if self._last is None else _changed(self._last, pixels), pixels
+
+
+def _sampled(bgrx: bytes, height: int) -> np.ndarray:
+    """The green of some pixels above the weapon."""
+    return np.frombuffer(bgrx, np.uint8).reshape(height, -1)[: height * 2 // 3 : 4, 1::16].astype(int)
+
+
+def _changed(before: np.ndarray, after: np.ndarray) -> float:
+    return float(np.mean(np.abs(after - before) > 1))
+
+
+def _play(bot: Roamer, hands: Hands, eyes: _Eyes, bindings: dict[str, str], stop: threading.Event) -> None:
+    """Its mouse reports several times a step, as a real one does, or some frames would get two steps and some none."""
+    due, parts = time.monotonic(), 6
+    while not stop.is_set():
+        wanted, *counts = bot.act(eyes.change)
+        held = {bindings.get(name, name) for name in wanted if name in bindings or len(name) == 1}
+        for dx, dy in np.diff(np.rint(np.outer(np.arange(parts + 1) / parts, counts)), axis=0).astype(int).tolist():
+            hands.do(held, dx, dy)
+            due = max(due + 1 / RATE / parts, time.monotonic() - 0.01)
+            time.sleep(max(due - time.monotonic(), 0))
+
+
+def _answers(hands: Hands, game: subprocess.Popen, size: tuple[int, int]) -> bool:
+    """Wait until the picture turns with the mouse, and rests without it."""
+    root, deadline, answers = hands.connection.screen().root, time.monotonic() + _LOADING, 0
+
+    def picture(dx: int) -> np.ndarray:
+        hands.do(set(), dx)
+        time.sleep(0.25)
+        return _sampled(root.get_image(0, 0, *size, X.ZPixmap, 0xFFFFFFFF).data, size[1])
+
+    while game.poll() is None and time.monotonic() < deadline and answers < 3:
+        # There is no window manager to place the window, or to give it the focus.
+        for window in root.query_tree().children:
+            with suppress(XError):
+                if window.get_attributes().map_state == X.IsViewable and window.get_geometry().width > 99:
+                    window.configure(x=0, y=0, onerror=lambda *_: True)
+                    window.set_input_focus(X.RevertToParent, X.CurrentTime, onerror=lambda *_: True)
+        before, resting, turned = picture(0), picture(0), picture(40)
+        answers = answers + 1 if _changed(resting, turned) > _changed(before, resting) + 0.2 else 0
+    return answers == 3
+
+
+@contextmanager
+def virtual_screen(size: tuple[int, int]) -> Iterator[str]:
+    """Yields the display's name."""
+    screen = ["-screen", "0", f"{size[0]}x{size[1]}x24", "-nolisten", "tcp", "-noreset", "-displayfd", "1"]
+    with _running([_program("Xvfb"), *screen], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        assert server.stdout is not None
+        if not (number := server.stdout.readline().strip()):
+            raise PlaymillError("Xvfb did not start. Run it by hand to see why.")
+        yield f":{number.decode()}"
+
+
+@contextmanager
+def _running(command: list[str], **options: Any) -> Iterator[subprocess.Popen]:
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(3)
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def _program(name: str) -> str:
+    if (path := shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/games")) is None:
+        raise PlaymillError(f"This title needs {name}. On Debian, run `sudo apt-get install {name.lower()}`.")
+    return path
+
+
+def _free_port() -> int:
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
