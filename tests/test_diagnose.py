@@ -106,6 +106,7 @@ def test_two_samples_of_one_game_do_not_differ(corpus, cli):
     assert len(json.loads(done.stdout)["measures"]) > 40
 
 
+@pytest.mark.xdist_group("human")  # one worker's cache then serves both
 def test_halves_of_human_play_do_not_differ(shared, tmp_path):
     for place, video in enumerate(sorted((shared / "freedoom-human").glob("*.mp4"))):
         (half := tmp_path / "ab"[place % 2]).mkdir(exist_ok=True)

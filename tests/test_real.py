@@ -11,6 +11,7 @@ from world import write_csv
 import playmill
 
 
+@pytest.mark.xdist_group("human")
 def test_human_play_has_no_fault(shared):
     episodes = playmill.audit(shared / "freedoom-human").episodes
     assert [(episode.offset_frames, episode.faults) for episode in episodes] == [(0, [])] * 16

@@ -1,13 +1,14 @@
 """Audit recorded play and curate it into training data for action-conditioned world models.
 
-The names in `__all__` are the whole public API. Each is imported when it is first used, so that start-up is quick.
+The names in `__all__`, and in `idm.__all__` with that extra, are the whole public API. Each is imported when it is
+first used, so that start-up is quick.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from playmill import idm
+    from playmill import idm as idm
     from playmill._audit.corpus import audit
     from playmill._audit.findings import Finding
     from playmill._audit.result import Audit, EpisodeAudit
@@ -43,7 +44,6 @@ __all__ = [
     "compare",
     "curate",
     "diagnose",
-    "idm",
     "load",
     "measure",
     "preview",
