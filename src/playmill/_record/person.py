@@ -10,7 +10,8 @@ from itertools import count, islice
 from pathlib import Path
 
 from playmill._errors import PlaymillError
-from playmill._record.desktop import Screen, capture, remove_latency
+from playmill._record.desktop import Screen, capture
+from playmill._record.latency import remove_latency
 from playmill._record.raw_input import connect
 from playmill._run.pool import Progress
 

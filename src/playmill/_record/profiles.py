@@ -17,6 +17,7 @@ class Profile:
     coarseness: float  # its degrees for a count over the style's
     degrees: float  # for a count, at a sensitivity of 1
     bindings: dict[str, str]  # from what the bot can do besides walking to the control that does it
+    quake_maps: str = ""  # the folder of a game on Quake III's engine, whose walls the bot can then avoid
 
 
 PROFILES = {
@@ -32,6 +33,9 @@ PROFILES = {
             "set r_vertexLight 1; set r_picmip 1; set r_textureMode GL_LINEAR_MIPMAP_NEAREST; set r_fastsky 1\n"
             "set r_dynamiclight 0; set r_flares 0; set r_bloom 0; set cg_shadows 0; set cg_draw3dIcons 0\n"
             "set fraglimit 0; set timelimit 0; set bot_minplayers 0; set g_forcerespawn 1; set dmflags 8\n"
+            "set con_notifytime -1\n"
+            # A virtual screen has no gamma ramp, with which the game doubles its light.
+            "set r_ignorehwgamma 1; set r_gamma 1.4; set r_mapOverBrightBits 3\n"
         },
         maps=("oa_dm1", "oa_dm2", "oa_dm3", "oa_dm5", "oa_dm6", "aggressor", "kaos2"),
         licence="GPL-2.0-or-later",
@@ -40,6 +44,7 @@ PROFILES = {
         coarseness=1,
         degrees=0.022,
         bindings={"fire": "mouse_left", "jump": "space", "walk": "shift"},
+        quake_maps="/usr/lib/openarena/baseoa",
     ),
     "minetest": Profile(
         program="minetest",
@@ -49,12 +54,17 @@ PROFILES = {
             "bot.conf": "screen_w = {width}\nscreen_h = {height}\nfps_max = {fps}\nfps_max_unfocused = {fps}\n"
             "mouse_sensitivity = {sensitivity}\nbind_address = 127.0.0.1\nipv6_server = false\nenable_ipv6 = false\n"
             "enable_shaders = false\nenable_sound = false\nviewing_range = 35\nenable_clouds = false\n"
-            "hud_scaling = 0.4\n"
+            "hud_scaling = 0.5\n"
             "leaves_style = opaque\nenable_damage = false\nautojump = true\ntime_speed = 0\nworld_start_time = 12000\n"
             "mg_name = v6\nfixed_map_seed = {map}\nmg_flags = nocaves,nodungeons\nwater_level = -20\nfont_size = 8\n"
-            "max_block_generate_distance = 3\nenable_minimap = false\nupdate_last_checked = disabled\n",
+            "max_block_generate_distance = 3\nenable_minimap = false\nupdate_last_checked = disabled\n"
+            # The game's own choice of spawn can be inside a tree, where all is black. Low hills trap no blind bot.
+            "static_spawnpoint = 0,26,0\nmgv6_spflags = trees,biomeblend,nojungles,nosnowbiomes\n"
+            "mgv6_np_terrain_base = 0, 7, (50, 50, 50), 82341, 3, 0.5, 2\n"
+            "mgv6_np_terrain_higher = 1, 8, (70, 70, 70), 85039, 3, 0.5, 2\n"
+            "mgv6_np_trees = 0.05, 0.25, (60, 60, 60), 2, 3, 0.6, 2\n",
         },
-        maps=tuple(map(str, range(1, 9))),
+        maps=tuple(map(str, range(1, 25))),
         licence="CC-BY-SA-3.0",
         credit="The Minetest Game contributors",
         field_of_view=88.2,

@@ -1,4 +1,4 @@
-"""Keys and mouse motion on an X11 display, as the devices report them and whichever window has the focus."""
+"""What happens on an X11 display: raw keys and mouse motion, whichever window has the focus, and when it is drawn."""
 
 import re
 import select
@@ -8,7 +8,7 @@ import time
 from typing import Any, Self
 
 from Xlib import XK, display, error
-from Xlib.ext import ge, xinput
+from Xlib.ext import damage, ge, xinput
 
 from playmill._errors import PlaymillError
 from playmill._formats.keys import named_key
@@ -43,6 +43,8 @@ class RawInput:
     def __init__(self, name: str) -> None:
         self._connection, self._ending = connect(name), threading.Event()
         self._events: list[Event] = []
+        self._drawn: list[float] = []
+        self._drawing = threading.Event()
         self._held: set[str] = set()
         self._ahead = float("inf")  # our clock less the server's: the least that any event took to arrive
         self._thread = threading.Thread(target=self._listen, daemon=True)
@@ -55,6 +57,9 @@ class RawInput:
         opcode = connection.display.get_extension_major("XInputExtension")
         xinput.XIQueryVersion(display=connection.display, opcode=opcode, major_version=2, minor_version=2)
         connection.screen().root.xinput_select_events([(xinput.AllMasterDevices, sum(1 << kind for kind in _KINDS))])
+        if connection.has_extension(damage.extname):
+            connection.damage_query_version()
+            connection.screen().root.damage_create(damage.DamageReportNonEmpty)
         down = connection.query_keymap()
         self._held = {key_name(connection, code) for code in range(8, 256) if down[code >> 3] >> (code & 7) & 1}
         self._events = [(-float("inf"), name, 1) for name in sorted(self._held)]
@@ -69,17 +74,33 @@ class RawInput:
     def events(self) -> list[Event]:
         return [(when if when == -float("inf") else when + self._ahead, *rest) for when, *rest in self._events[:]]  # type: ignore[misc]
 
+    def drawn(self) -> list[float]:
+        return [when + self._ahead for when in self._drawn[:]]
+
+    def await_draw(self, seconds: float) -> None:
+        self._drawing.clear()
+        self._drawing.wait(seconds)
+
     def _listen(self) -> None:
         while not self._ending.is_set():
             while self._connection.pending_events():
                 event = self._connection.next_event()
                 if event.type == ge.GenericEventCode and event.evtype in _KINDS:
                     self._note(event.evtype, bytes(event.data))
+                elif event.type == getattr(self._connection.extension_event, "DamageNotify", None):
+                    self._drawn.append(self._timed(event.timestamp))
+                    self._connection.damage_subtract(event.damage)  # or it would not report again
+                    self._connection.flush()
+                    self._drawing.set()
             select.select([self._connection], [], [], 0.05)
+
+    def _timed(self, milliseconds: int) -> float:
+        self._ahead = min(self._ahead, time.monotonic() - milliseconds / 1000)
+        return milliseconds / 1000
 
     def _note(self, kind: int, data: bytes) -> None:
         _, milliseconds, detail, _, words, _ = _HEAD.unpack_from(data)
-        self._ahead = min(self._ahead, time.monotonic() - (when := milliseconds / 1000))
+        when = self._timed(milliseconds)
         if kind == xinput.RawMotion:
             mask = int.from_bytes(data[_HEAD.size : _HEAD.size + 4 * words], "little")
             axes = [axis for axis in range(mask.bit_length()) if mask >> axis & 1]

@@ -74,7 +74,7 @@ def record(
             episodes, seconds, size or (640, 360), seed, styles, maps, Movement(float(speed), float(friction))
         )
         return _record_all(folder, takes, _record_take, workers, report)
-    from playmill._record.desktop import remove_latency
+    from playmill._record.latency import remove_latency
     from playmill._record.virtual import Round
 
     # Each map's name goes into a game's command line or settings.

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from playmill._record.profiles import PROFILES
 from playmill._record.raw_input import connect, key_name
 from playmill._record.roamer import RATE, Roamer
 from playmill._record.styles import Style
+from playmill._record.walls import Walls, read_map
 
 FPS = 30
 _LOADING = 120  # seconds
@@ -84,7 +86,9 @@ class Round:
                 raise PlaymillError(f"{profile.program} did not start {self.map}. It said:\n{output.read()[-600:]}")
             style = replace(self.style, mouse_degrees_per_count=self.degrees_per_count)
             bot = Roamer(style, np.random.default_rng([self.seed, self.number]))
-            player = threading.Thread(target=_play, args=(bot, hands, eyes, profile.bindings, stop))
+            bsp = read_map(profile.quake_maps, self.map) if profile.quake_maps else None
+            walls = Walls(bsp, game, home / "output") if bsp else None
+            player = threading.Thread(target=_play, args=(bot, hands, eyes, walls, profile.bindings, stop))
             player.start()
             stack.callback(player.join)
             stack.callback(stop.set)
@@ -129,10 +133,14 @@ def _changed(before: np.ndarray, after: np.ndarray) -> float:
     return float(np.mean(np.abs(after - before) > 1))
 
 
-def _play(bot: Roamer, hands: Hands, eyes: _Eyes, bindings: dict[str, str], stop: threading.Event) -> None:
+def _play(
+    bot: Roamer, hands: Hands, eyes: _Eyes, walls: Walls | None, bindings: dict[str, str], stop: threading.Event
+) -> None:
     """Its mouse reports several times a step, as a real one does, or some frames would get two steps and some none."""
-    due, parts = time.monotonic(), 6
-    while not stop.is_set():
+    due, parts = time.monotonic(), 5
+    for step in takewhile(lambda _: not stop.is_set(), count()):
+        if walls and step % 2 and (room := walls.room()) is not None:
+            bot.feel(room)
         wanted, *counts = bot.act(eyes.change)
         held = {bindings.get(name, name) for name in wanted if name in bindings or len(name) == 1}
         for dx, dy in np.diff(np.rint(np.outer(np.arange(parts + 1) / parts, counts)), axis=0).astype(int).tolist():
@@ -175,7 +183,7 @@ def virtual_screen(size: tuple[int, int]) -> Iterator[str]:
 
 @contextmanager
 def _running(command: list[str], **options: Any) -> Iterator[subprocess.Popen]:
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True, **options) as process:
         try:
             yield process
         finally:

@@ -1,0 +1,48 @@
+"""Measure how long a screen capture's picture trails its inputs, and move the log by that."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from playmill._audit.corpus import audit_recordings, open_source
+from playmill._audit.picture import NOISE, read_picture
+from playmill._audit.play import load_timeline
+from playmill._audit.result import Case
+from playmill._motion.record import Motion
+from playmill._record.folder import LATENCY
+from playmill._run.files import write_text
+from playmill._run.pool import Pool, no_progress
+
+
+def remove_latency(folder: Path, names: list[str]) -> None:
+    """Where it cannot be told, the middle one of the others serves. The log's file stays as it was captured."""
+    described = {name: json.loads((folder / f"{name}.json").read_bytes()) for name in names}
+    measured = {name: about[LATENCY] for name, about in described.items() if LATENCY in about}
+    waiting = [name for name in names if name not in measured]
+    with Pool(None) as pool:
+        cases = audit_recordings([own for n in waiting for own in open_source(folder / f"{n}.mp4")], pool, no_progress)
+    for name, case in zip(waiting, cases, strict=True):
+        frames, fps = case.result.offset_frames, case.result.fps
+        if frames is not None and fps and -1 <= frames < fps:
+            measured[name] = (frames + _fraction(case, frames)) / fps
+    for name in waiting if measured else ():
+        seconds = round(measured.get(name, float(np.quantile(list(measured.values()), 0.5, method="lower"))), 4)
+        about = described[name] | {LATENCY: seconds + 0, "video_start": 0 - seconds}
+        write_text(folder / f"{name}.json", json.dumps(about, indent=1) + "\n")
+
+
+def _fraction(case: Case, frames: int) -> float:
+    """The part of a frame that the audit's offset leaves out, by how well the mouse's changes fit the picture's."""
+    motion = Motion(case.digest or "")
+    timeline, picture = load_timeline(case.recording, motion)[0], read_picture(motion)
+    column, usable = timeline.log.controls.index("mouse_dx"), picture.valid[1:] & picture.valid[:-1]
+    shifts, pan = np.linspace(-1, 1, 49), picture.look[:, 0]
+    moves = np.array([timeline.at(timeline.positions - frames - shift).actions[:, column] for shift in shifts])
+    if np.count_nonzero(moves[24, 1:][usable]) < 50:
+        return 0
+    # Flicks are measured worst, and must not outweigh the rest.
+    gain = np.abs(pan).sum() / np.abs(moves[24]).sum()
+    seen, done = (np.diff(np.arcsinh(own / (3 * NOISE)))[..., usable] for own in (pan, gain * moves))
+    fits = np.abs(done @ seen) / (np.linalg.norm(done, axis=1) * np.linalg.norm(seen) + 1e-9)
+    return float(shifts[fits.argmax()]) if fits.max() > 0.3 else 0
