@@ -7,6 +7,8 @@ import numpy as np
 
 from playmill._record.styles import Style
 
+RATE = 35  # steps a second, in which the styles are given
+
 
 class Mouse:
     def __init__(self, style: Style, rng: np.random.Generator) -> None:
@@ -59,3 +61,22 @@ class Keys:
             if pair <= self.down:
                 self.down -= pair - wanted
         return set(self.down)
+
+
+class Timers:
+    """Activities that last a while, counted in steps."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng, self._step, self._until = rng, 0, dict[str, float]()
+
+    def tick(self) -> None:
+        self._step += 1
+
+    def begin(self, activity: str, typical_steps: float, after: str | None = None) -> None:
+        """It lasts about that long, beyond the end of the activity `after`."""
+        self._until[activity] = (self._until[after] if after else self._step) + typical_steps * self._rng.lognormal(
+            0, 0.5
+        )
+
+    def during(self, activity: str) -> bool:
+        return self._step < self._until.get(activity, 0)

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 class Profile:
     """Its texts may hold {home}, {map}, {width}, {height}, {fps}, {port} and {sensitivity}."""
 
-    program: str  # also the name of Debian's package
+    program: str  # Debian's package has the title's name
     arguments: str
     files: dict[str, str]  # in its home folder
     maps: tuple[str, ...]
     licence: str
     credit: str
-    field_of_view: float  # degrees across, at 4:3
-    coarseness: float  # its degrees for a count over the style's
-    degrees: float  # for a count, at a sensitivity of 1
-    bindings: dict[str, str]  # from what the bot can do besides walking to the control that does it
+    bindings: dict[str, str]  # from what the bot can do to the control that does it; w, a, s and d need none
+    field_of_view: float | None = None  # degrees across, at 4:3; None where the game scrolls sideways
+    coarseness: float = 1  # its degrees for a count over the style's
+    degrees: float = 1  # for a count, at a sensitivity of 1
     quake_maps: str = ""  # the folder of a game on Quake III's engine, whose walls the bot can then avoid
 
 
@@ -41,7 +41,6 @@ PROFILES = {
         licence="GPL-2.0-or-later",
         credit="The OpenArena team",
         field_of_view=90,
-        coarseness=1,
         degrees=0.022,
         bindings={"fire": "mouse_left", "jump": "space", "walk": "shift"},
         quake_maps="/usr/lib/openarena/baseoa",
@@ -69,7 +68,18 @@ PROFILES = {
         credit="The Minetest Game contributors",
         field_of_view=88.2,
         coarseness=2.5,  # it reads the pointer's place, so a stroke must stay within the window for one frame
-        degrees=1,
         bindings={"fire": "mouse_left", "jump": "space"},
+    ),
+    "supertux": Profile(
+        program="supertux2",
+        arguments="--window --geometry {width}x{height} --renderer sdl --disable-sound --disable-music "
+        "--userdir {home}/user /usr/share/games/supertux2/levels/world1/{map}.stl",
+        files={
+            "user/config": "(supertux-config (transitions_enabled #f))\n"
+        },
+        maps=("welcome_antarctica", "journey_begins", "via_nostalgica", "frosted_fields", "stone_cold", "icy_valley"),
+        licence="GPL-3.0-or-later",
+        credit="The SuperTux team",
+        bindings={"a": "left", "d": "right", "s": "down", "jump": "space", "run": "ctrl"},
     ),
 }

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from playmill._record.hands import Keys, Mouse
+from playmill._record.hands import RATE, Keys, Mouse, Timers
 from playmill._record.styles import Style
 from playmill._record.walls import WAYS
 
-RATE = 35  # steps a second, in which the styles are given
 _MAX_PITCH = 20
 _DEGREES = (np.arange(WAYS) * 360 / WAYS + 180) % 360 - 180
 
@@ -16,8 +15,7 @@ _DEGREES = (np.arange(WAYS) * 360 / WAYS + 180) % 360 - 180
 class Roamer:
     def __init__(self, style: Style, rng: np.random.Generator) -> None:
         self._style, self._rng, self._mouse, self._keys = style, rng, Mouse(style, rng), Keys(rng)
-        self._step, self._pitch, self._stuck = 0, 0.0, 0
-        self._until: dict[str, float] = {}
+        self._timers, self._pitch, self._stuck = Timers(rng), 0.0, 0
         self._walking: set[str] = set()
         self._room = np.ones(WAYS)
 
@@ -27,19 +25,20 @@ class Roamer:
 
     def act(self, change: float) -> tuple[set[str], int, int]:
         """What is held, and the mouse's counts. `change` is how much of the picture has just changed."""
-        style, rng, mouse = self._style, self._rng, self._mouse
-        self._step += 1
+        style, rng, mouse, timers = self._style, self._rng, self._mouse, self._timers
+        timers.tick()
         self._stuck = self._stuck + 1 if change < 0.15 and self._walking else 0
         if self._stuck > style.reaction_frames:
-            self._stuck, self._until["footwork"] = 0, 0
+            self._stuck = 0
+            timers.begin("footwork", 0)
             self._look(rng.choice([-1, 1]) * rng.uniform(70, 170))
-        if not self._during("fight") and rng.random() < 6 / 60 / RATE:
-            self._begin("fight", 3 * RATE)
-        fighting = self._during("fight")
-        if not self._during("footwork") or self._room_for(self._walking) < 0.25:
+        if not timers.during("fight") and rng.random() < 6 / 60 / RATE:
+            timers.begin("fight", 3 * RATE)
+        fighting = timers.during("fight")
+        if not timers.during("footwork") or self._room_for(self._walking) < 0.25:
             choices = (self._footwork(fighting) for _ in range(6))
             self._walking = next((own for own in choices if self._room_for(own) > 0.4), set())
-            self._begin("footwork", 11 if fighting else 20)
+            timers.begin("footwork", 11 if fighting else 20)
         if not mouse.busy and self._room[0] < 0.6:
             appeal = self._room**3 * np.exp(-np.abs(_DEGREES) / 40)
             self._look(rng.choice(_DEGREES, p=appeal / appeal.sum()) + rng.uniform(-5, 5))
@@ -47,17 +46,17 @@ class Roamer:
             right = rng.choice([-1, 1]) * min(rng.lognormal(2.5, 1), 170)
             if self._room_at(right) > 0.6:
                 self._look(right)
-        if fighting and not self._during("trigger"):
-            self._begin("fire", style.burst_frames)
-            self._until["trigger"] = self._until["fire"] + rng.uniform(5, 25)
+        if fighting and not timers.during("trigger"):
+            timers.begin("fire", style.burst_frames)
+            timers.begin("trigger", 13, after="fire")
         if rng.random() < (0.05 if self._stuck else 0.006):
-            self._begin("jump", 5)
-        if not self._during("gait"):
-            self._begin("gait", 100)
-            self._until["walk"] = self._until["gait"] * (rng.random() > 0.5 + style.run_share / 2)
+            timers.begin("jump", 5)
+        if not timers.during("gait"):
+            timers.begin("gait", 100)
+            timers.begin("walk", 0, after="gait" if rng.random() > 0.5 + style.run_share / 2 else None)
         dx, dy = mouse.step()
         self._pitch += dy * style.mouse_degrees_per_count
-        return self._keys.step(self._walking | set(filter(self._during, ("fire", "jump", "walk")))), dx, dy
+        return self._keys.step(self._walking | set(filter(timers.during, ("fire", "jump", "walk")))), dx, dy
 
     def _footwork(self, fighting: bool) -> set[str]:
         style, rng = self._style, self._rng
@@ -75,9 +74,3 @@ class Roamer:
     def _look(self, right: float) -> None:
         down = float(np.clip(self._rng.normal(2, 8), -_MAX_PITCH, _MAX_PITCH)) - self._pitch
         self._mouse.stroke(right, down * min(1, (abs(right) + 3) / 20))
-
-    def _begin(self, activity: str, typical_steps: float) -> None:
-        self._until[activity] = self._step + typical_steps * self._rng.lognormal(0, 0.5)
-
-    def _during(self, activity: str) -> bool:
-        return self._step < self._until.get(activity, 0)

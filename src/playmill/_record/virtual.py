@@ -23,9 +23,11 @@ from Xlib.ext import xtest
 
 from playmill._errors import PlaymillError
 from playmill._record.desktop import Screen, capture
-from playmill._record.profiles import PROFILES
+from playmill._record.hands import RATE
+from playmill._record.profiles import PROFILES, Profile
 from playmill._record.raw_input import connect, key_name
-from playmill._record.roamer import RATE, Roamer
+from playmill._record.roamer import Roamer
+from playmill._record.runner import Runner
 from playmill._record.styles import Style
 from playmill._record.walls import Walls, read_map
 
@@ -55,7 +57,9 @@ class Round:
         profile = PROFILES[self.title]
         about = {"title": self.title, "contributor": f"bot-{self.style.name}", "player": "bot"}
         about |= {"licence": profile.licence, "credit": profile.credit, "consent": "not needed: bot play"}
-        view = {"horizontal_fov_degrees": profile.field_of_view} if 3 * self.size[0] == 4 * self.size[1] else {}
+        view = {"mouse_degrees_per_count": self.degrees_per_count} if profile.field_of_view else {}
+        if profile.field_of_view and 3 * self.size[0] == 4 * self.size[1]:
+            view["horizontal_fov_degrees"] = profile.field_of_view
         settings = {
             "map": self.map,
             "seed": self.seed,
@@ -63,7 +67,7 @@ class Round:
             "width": self.size[0],
             "height": self.size[1],
         }
-        return about | settings | view | {"provenance": "captured", "mouse_degrees_per_count": self.degrees_per_count}
+        return about | settings | view | {"provenance": "captured"}
 
     def record(self, folder: Path) -> None:
         profile, stop, eyes = PROFILES[self.title], threading.Event(), _Eyes()
@@ -75,17 +79,20 @@ class Round:
             for name, text in profile.files.items():
                 (home / name).parent.mkdir(parents=True, exist_ok=True)
                 (home / name).write_text(text.format(**values))
-            command = [_program(profile.program), *(word.format(**values) for word in profile.arguments.split())]
+            command = [
+                _program(profile.program, self.title),
+                *(word.format(**values) for word in profile.arguments.split()),
+            ]
             environment = {"HOME": str(home), "DISPLAY": display, "PATH": os.environ["PATH"], "LP_NUM_THREADS": "0"}
             output = stack.enter_context((home / "output").open("w+", errors="replace"))
             game = stack.enter_context(_running(command, env=environment, stdout=output, stderr=output))
             hands = Hands(display)
             stack.callback(hands.connection.close)
-            if not _answers(hands, game, self.size):
+            if not _answers(hands, game, self.size, profile):
                 output.seek(0)
                 raise PlaymillError(f"{profile.program} did not start {self.map}. It said:\n{output.read()[-600:]}")
             style = replace(self.style, mouse_degrees_per_count=self.degrees_per_count)
-            bot = Roamer(style, np.random.default_rng([self.seed, self.number]))
+            bot = (Roamer if profile.field_of_view else Runner)(style, np.random.default_rng([self.seed, self.number]))
             bsp = read_map(profile.quake_maps, self.map) if profile.quake_maps else None
             walls = Walls(bsp, game, home / "output") if bsp else None
             player = threading.Thread(target=_play, args=(bot, hands, eyes, walls, profile.bindings, stop))
@@ -134,12 +141,17 @@ def _changed(before: np.ndarray, after: np.ndarray) -> float:
 
 
 def _play(
-    bot: Roamer, hands: Hands, eyes: _Eyes, walls: Walls | None, bindings: dict[str, str], stop: threading.Event
+    bot: Roamer | Runner,
+    hands: Hands,
+    eyes: _Eyes,
+    walls: Walls | None,
+    bindings: dict[str, str],
+    stop: threading.Event,
 ) -> None:
     """Its mouse reports several times a step, as a real one does, or some frames would get two steps and some none."""
     due, parts = time.monotonic(), 5
     for step in takewhile(lambda _: not stop.is_set(), count()):
-        if walls and step % 2 and (room := walls.room()) is not None:
+        if walls and isinstance(bot, Roamer) and step % 2 and (room := walls.room()) is not None:
             bot.feel(room)
         wanted, *counts = bot.act(eyes.change)
         held = {bindings.get(name, name) for name in wanted if name in bindings or len(name) == 1}
@@ -149,12 +161,12 @@ def _play(
             time.sleep(max(due - time.monotonic(), 0))
 
 
-def _answers(hands: Hands, game: subprocess.Popen, size: tuple[int, int]) -> bool:
-    """Wait until the picture turns with the mouse, and rests without it."""
+def _answers(hands: Hands, game: subprocess.Popen, size: tuple[int, int], profile: Profile) -> bool:
+    """Wait until the picture turns with the mouse and rests without it, or else scrolls as the player runs."""
     root, deadline, answers = hands.connection.screen().root, time.monotonic() + _LOADING, 0
 
-    def picture(dx: int) -> np.ndarray:
-        hands.do(set(), dx)
+    def picture(dx: int, *wanted: str) -> np.ndarray:
+        hands.do({profile.bindings[name] for name in wanted}, dx)
         time.sleep(0.25)
         return _sampled(root.get_image(0, 0, *size, X.ZPixmap, 0xFFFFFFFF).data, size[1])
 
@@ -165,8 +177,14 @@ def _answers(hands: Hands, game: subprocess.Popen, size: tuple[int, int]) -> boo
                 if window.get_attributes().map_state == X.IsViewable and window.get_geometry().width > 99:
                     window.configure(x=0, y=0, onerror=lambda *_: True)
                     window.set_input_focus(X.RevertToParent, X.CurrentTime, onerror=lambda *_: True)
-        before, resting, turned = picture(0), picture(0), picture(40)
-        answers = answers + 1 if _changed(resting, turned) > _changed(before, resting) + 0.2 else 0
+        if profile.field_of_view:
+            before, resting, turned = picture(0), picture(0), picture(40)
+            moved = _changed(resting, turned) - _changed(before, resting)
+        else:
+            picture(0)  # a key that went down before the window had the focus does not count
+            # A jump also ends the level's title screen. Much of the picture is sky.
+            moved = 4 * _changed(picture(0, "d"), picture(0, "d", "jump"))
+        answers = answers + 1 if moved > 0.2 else 0
     return answers == 3
 
 
@@ -174,7 +192,7 @@ def _answers(hands: Hands, game: subprocess.Popen, size: tuple[int, int]) -> boo
 def virtual_screen(size: tuple[int, int]) -> Iterator[str]:
     """Yields the display's name."""
     screen = ["-screen", "0", f"{size[0]}x{size[1]}x24", "-nolisten", "tcp", "-noreset", "-displayfd", "1"]
-    with _running([_program("Xvfb"), *screen], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+    with _running([_program("Xvfb", "xvfb"), *screen], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         assert server.stdout is not None
         if not (number := server.stdout.readline().strip()):
             raise PlaymillError("Xvfb did not start. Run it by hand to see why.")
@@ -183,6 +201,8 @@ def virtual_screen(size: tuple[int, int]) -> Iterator[str]:
 
 @contextmanager
 def _running(command: list[str], **options: Any) -> Iterator[subprocess.Popen]:
+    # However we are ended, the game and its screen end with us.
+    command = [_program("setpriv", "util-linux"), "--pdeathsig", "KILL", *command]
     with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True, **options) as process:
         try:
             yield process
@@ -194,9 +214,9 @@ def _running(command: list[str], **options: Any) -> Iterator[subprocess.Popen]:
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def _program(name: str) -> str:
+def _program(name: str, package: str) -> str:
     if (path := shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/games")) is None:
-        raise PlaymillError(f"This title needs {name}. On Debian, run `sudo apt-get install {name.lower()}`.")
+        raise PlaymillError(f"This title needs {name}. On Debian, run `sudo apt-get install {package}`.")
     return path
 
 
