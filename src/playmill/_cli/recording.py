@@ -13,7 +13,7 @@ from playmill._errors import PlaymillError
 
 
 def record(
-    title: Annotated[str, typer.Argument(metavar="TITLE", help="freedoom, openarena, minetest, or desktop for you.")],
+    title: Annotated[str, typer.Argument(metavar="TITLE", help="freedoom, openarena, minetest, supertux or desktop.")],
     out: Annotated[Path, typer.Argument(metavar="OUT", help="The plain folder to write.")],
     episodes: Annotated[int, typer.Option(metavar="N", help="How many recordings.")] = 4,
     seconds: Annotated[float, typer.Option(metavar="S", help="The length of each.")] = 60,

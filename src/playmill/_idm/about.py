@@ -14,6 +14,7 @@ FORMAT, VERSION = "playmill-idm", 1
 MOST_CONTROLS = 512
 
 _Positive = Annotated[float, Field(gt=0)]
+Mirror = dict[str, tuple[str, Literal[1, -1]]]  # what each control is in a mirrored picture, and its sign there
 _MIRRORS = {"moves left": "moves right", "turns left": "turns right"}
 _MIRRORS |= {right: left for left, right in _MIRRORS.items()}
 
@@ -41,6 +42,7 @@ class Title(Stored):
     mouse_scale: _Positive  # the network's degrees for one of the title's usual counts
     turns: bool  # whether those are real degrees; not where the mouse moves a cursor
     lag_seconds: float = Field(ge=-60, le=60)  # the game's own
+    mirror: Mirror = Field(default={})
 
 
 class Calibration(Stored):
@@ -68,6 +70,10 @@ class About(Stored):
         known = {*self.keys, *self.axes}
         if not all(map(names_control, known)) or any(set(title.controls) - known for title in self.titles.values()):
             raise ValueError("it names a control that is none")
+        for title in self.titles.values():
+            pairs = [{name, other} for name, (other, _) in title.mirror.items()]
+            if not all(pair <= set(self.keys) or pair <= set(self.axes) for pair in pairs):
+                raise ValueError("it mirrors a control as one of another kind")
         return self
 
     @property
@@ -75,6 +81,14 @@ class About(Stored):
         """Those that at least half of the titles have, or else all."""
         having = Counter(name for title in self.titles.values() for name in title.controls)
         return [name for name in having if 2 * having[name] >= len(self.titles)] or list(having)
+
+    def mirror(self, title: str | None) -> Mirror:
+        """For the generic head, what all the titles agree on."""
+        if title in self.titles:
+            return self.titles[title].mirror
+        mirrors = [own.mirror for own in self.titles.values()]
+        pairs = {name: pair for own in mirrors for name, pair in own.items()}
+        return {name: pair for name, pair in pairs.items() if all(own.get(name, pair) == pair for own in mirrors)}
 
 
 def by_title(truths: list[Truth]) -> dict[str, list[Truth]]:
@@ -98,11 +112,11 @@ def describe(truths: list[Truth], shape: Shape, rate: float) -> About:
         rate=rate,
         keys=[name for name in largest if name not in graded],
         axes={name: MOUSE_LIMIT if name in MOUSE else largest[name] for name in largest if name in graded},
-        titles={name: _title(own, list(largest)) for name, own in by_title(truths).items()},
+        titles={name: _title(own, list(largest), graded, shape) for name, own in by_title(truths).items()},
     )
 
 
-def _title(truths: list[Truth], controls: list[str]) -> Title:
+def _title(truths: list[Truth], controls: list[str], axes: set[str], shape: Shape) -> Title:
     used = {name for truth in truths for name, values in truth.inputs.items() if values[truth.sound].any()}
     scales = [truth.scale for truth in truths if truth.scale]
     counts = [np.std(truth.inputs[name]) for truth in truths for name in MOUSE if name in truth.inputs]
@@ -112,18 +126,22 @@ def _title(truths: list[Truth], controls: list[str]) -> Title:
         mouse_scale=np.quantile(scales, 0.5, method="lower") if scales else 3 / (float(np.mean(counts or 0)) or 1),
         turns=bool(scales),
         lag_seconds=np.median([truth.case.lag / truth.fps for truth in truths]),
+        mirror={} if shape.sees == "pixels" else _mirror(truths, used, axes),
     )
 
 
-def mirror_of(truths: list[Truth], axes: set[str]) -> dict[str, tuple[str, int]]:
-    """What each of a title's controls would be in a mirror, and its sign there, by what the audit saw it do."""
+def _mirror(truths: list[Truth], used: set[str], axes: set[str]) -> Mirror:
+    """By what the audit saw each control do. One of unknown effect is left out: it might have a side, as leaning does.
+
+    Only motion is mirrored, so a game in which no axis turns the camera has no mirror: its pixels say who faces where.
+    """
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     for truth in truths:
         for name, effect in truth.case.result.effects.items():
-            votes[name][effect] += name in truth.inputs
+            votes[name][effect] += name in truth.inputs and name in used
     # Firing can seem to do something in one recording.
     effects = {name: own.most_common(1)[0][0] for name, own in votes.items() if 3 * max(own.values()) > len(truths)}
-    mirror = {}
+    mirror: Mirror = {name: (name, 1) for name in sorted(used - axes) if name.startswith("mouse_")}
     for name, effect in effects.items():
         twins, others = (
             [n for n in effects if effects[n] == e and n not in axes] for e in (effect, _MIRRORS.get(effect))
@@ -132,4 +150,4 @@ def mirror_of(truths: list[Truth], axes: set[str]) -> dict[str, tuple[str, int]]
             mirror[name] = name, -1 if effect in _MIRRORS else 1
         elif len(twins) == len(others) == 1:
             mirror[name] = others[0], 1
-    return mirror
+    return mirror if any(sign < 0 for _, sign in mirror.values()) else {}

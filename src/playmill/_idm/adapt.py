@@ -13,13 +13,14 @@ from playmill._audit.findings import duration
 from playmill._curate.amounts import parse_budget
 from playmill._errors import PlaymillError
 from playmill._idm.about import by_title
-from playmill._idm.corpus import held_out, shuffled, sound_play, takes_of
-from playmill._idm.presets import PRESETS
+from playmill._idm.corpus import sound_play, takes_of
+from playmill._idm.presets import PRESETS, Settings
 from playmill._idm.results import Adaptation
-from playmill._idm.scoring import scores_of
+from playmill._idm.scoring import scores_of, trials_of
+from playmill._idm.split import held_out, shuffled
 from playmill._idm.store import Model, load_model, read_about, save_about
 from playmill._idm.team import size
-from playmill._idm.train import Settings, train_on, trials_of
+from playmill._idm.train import train_on
 from playmill._idm.truth import Truth
 from playmill._run.files import write_text
 from playmill._run.places import place, refuse_inside

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from playmill._episode.controls import MOUSE, is_additive, is_key
-from playmill._idm.about import About, by_title, mirror_of
+from playmill._episode.controls import MOUSE, is_additive
+from playmill._idm.about import About, by_title
 from playmill._idm.sight import mirrored
 from playmill._idm.truth import Truth
 
@@ -51,7 +51,6 @@ class Batches:
         self._takes, self._about, self._windows, self._seed = takes, about, windows, seed
         self._controls = {name: place for place, name in enumerate([*about.keys, *about.axes])}
         titles = by_title(list({id(take.truth): take.truth for take in takes}.values()))
-        self._mirrors = {name: mirror_of(own, set(about.axes)) for name, own in titles.items()}
         sound = np.array([t.truth.sound[t.start * t.stride : t.end * t.stride].sum() / t.stride for t in takes])
         # A title with little play gets more than its share.
         totals = {name: sum(truth.seconds for truth in own) for name, own in titles.items()}
@@ -83,10 +82,8 @@ class Batches:
         places = first + np.arange(length)
         steps = stored_sight(take.path).take(places, mode="clip")
         counts &= steps["seen"] & (places < take.end - take.start)
-        if (mirror := self._mirrors[take.truth.title]) and about.shape.sees != "pixels" and rng.random() < 0.5:
+        if (mirror := about.mirror(take.truth.title)) and rng.random() < 0.5:
             steps = mirrored(steps)
-            # A control of unknown effect might have a side, as leaning does. The mouse's buttons have none.
-            mirror = {name: (name, 1) for name in inputs if is_key(name) and name.startswith("mouse_")} | mirror
             inputs = {mirror[name][0]: mirror[name][1] * own for name, own in inputs.items() if name in mirror}
         targets = np.full((length, len(self._controls)), np.nan, np.float32)
         for name, own in inputs.items():

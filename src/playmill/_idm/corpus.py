@@ -1,6 +1,5 @@
 """Audit a source, and store what the model will see of the play that passes."""
 
-import hashlib
 import time
 from pathlib import Path
 
@@ -12,8 +11,8 @@ from playmill._audit.result import Case
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
 from playmill._idm import sight
-from playmill._idm.about import by_title
 from playmill._idm.batches import Take
+from playmill._idm.split import shuffled
 from playmill._idm.truth import Truth, read_truths
 from playmill._motion.record import Motion
 from playmill._run.cache import cache_folder, entry
@@ -47,10 +46,6 @@ def within_time(
     ]
 
 
-def shuffled(name: str, seed: int = 0) -> bytes:
-    return hashlib.sha256(f"{seed}:{name}".encode(errors="replace")).digest()
-
-
 def sight_path(digest: str, patch: int, start: int) -> Path:
     return entry(f"sight-{sight.VERSION}", digest, f"-{patch}-{start}.npy")
 
@@ -81,26 +76,3 @@ def _store(task: tuple[Case, int, int, int]) -> None:
         np.lib.format.write_array_header_1_0(file, header | {"shape": (end - start,)})
         for block in sight.look(case.recording.video, Motion(case.digest).index, start, end, patch):
             file.write(block.tobytes())
-
-
-def held_out(truths: list[Truth], share: float, seed: int) -> set[str]:
-    """The contributors whose play is kept from training: about this share of each title, and never all of one."""
-    held: set[str] = set()
-    titles = {name: _seconds(own) for name, own in by_title(truths).items()}
-    for seconds in titles.values():
-        wanted = share * sum(seconds.values())
-        for group in sorted(
-            seconds, key=lambda group: (seconds[group] > 1.5 * wanted and seconds[group], shuffled(group, seed))
-        ):
-            taken = sum(seconds.get(other, 0) for other in held)
-            leaves_some = all(own.keys() - held - {group} for own in titles.values())
-            if share and leaves_some and (not taken or taken + seconds[group] / 2 < wanted):
-                held.add(group)
-    return held
-
-
-def _seconds(truths: list[Truth]) -> dict[str, float]:
-    seconds = dict.fromkeys((truth.group for truth in truths), 0.0)
-    for truth in truths:
-        seconds[truth.group] += truth.seconds
-    return seconds

@@ -8,7 +8,8 @@ from torch.nn import functional
 
 from playmill._idm.about import Shape
 from playmill._idm.coding import BINS, CENTRES, WIDTHS
-from playmill._idm.sight import FLOW, RECORD, TURNS, step_type
+from playmill._idm.sight import FLOW, RECORD, step_type
+from playmill._idm.turns import TURNS
 from playmill._motion.record import COLUMNS, ROWS
 
 _DROPOUT = 0.1
@@ -48,12 +49,11 @@ class Network(nn.Module):
         """From (windows, steps, ...) of each part of the sight to (windows, steps, width)."""
         seen = []
         for name, sense in self.senses.items():
-            own = steps[name].float()
+            blind = int(_BLIND * len(steps[name])) * (name == "pixels" and self.training and len(self.senses) > 1)
+            own = steps[name][blind:].float()
             if self.shape.causal:
                 own = torch.cat([own[:, :1] * 0, own[:, :-1]], 1)  # a step shows the frame after it too
-            seen.append(sense(own if name == "record" else own / 32))
-            if name == "pixels" and self.training and len(self.senses) > 1:
-                seen[-1] = seen[-1] * (torch.rand_like(seen[-1][:, :1, :1]) > _BLIND)
+            seen.append(functional.pad(sense(own if name == "record" else own.div_(32)), (0, 0, 0, 0, blind, 0)))
         return sum(seen[1:], seen[0])
 
     def decide(self, encoded: Tensor, rate: Tensor, titles: Tensor) -> Guess:
@@ -73,8 +73,8 @@ class _Dropout(nn.Dropout):
         return steps * super().forward(torch.ones_like(steps[:, :1])) if self.training else steps
 
 
-def _convolution(inputs: int, outputs: int, size: tuple[int, int] = (3, 3), stride: int = 1) -> nn.Module:
-    layer = nn.Conv2d(inputs, outputs, size, stride, (size[0] // 2, size[1] // 2), bias=False)
+def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
+    layer = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
@@ -86,24 +86,30 @@ class _OverTime(nn.Conv2d):
         super().__init__(inputs, outputs, (steps, places), padding=padding, groups=groups)
 
     def forward(self, grid: Tensor) -> Tensor:
-        return super().forward(grid)[:, :, : grid.shape[2]]
+        out = super().forward(grid)
+        return out if out.shape[2] == grid.shape[2] else out[:, :, : grid.shape[2]]
 
 
 class _Encoder(nn.Module):
+    """Takes the cells four at a time, which on a CPU is twice as fast as narrower layers on each."""
+
     def __init__(self, inputs: int, channels: int, shape: Shape) -> None:
         super().__init__()
-        self.over_time = nn.Sequential(_OverTime(inputs, channels, 3, 1, shape.causal), nn.BatchNorm2d(channels))
+        self.over_time = _OverTime(4 * inputs, channels, 3, 1, shape.causal)
         # The same flow means something else on the floor than at the horizon.
-        self.places = nn.Parameter(torch.zeros(ROWS, COLUMNS, channels))
-        self.first, self.last = (_convolution(own, 2 * channels, stride=2) for own in (channels, 2 * channels))
-        self.blocks = nn.ModuleList(_convolution(2 * channels, 2 * channels) for _ in range(shape.blocks))
-        cells = -(-ROWS // 4) * -(-COLUMNS // 4)
-        self.out = nn.Sequential(_Dropout(_DROPOUT), nn.Linear(2 * channels * cells, shape.width))
+        self.places = nn.Parameter(torch.zeros(rows := -(-ROWS // 2), columns := COLUMNS // 2, channels))
+        self.blocks = nn.ModuleList(_convolution(channels, channels) for _ in range(shape.blocks))
+        self.last = _convolution(channels, channels, stride=2)
+        self.out = nn.Sequential(_Dropout(_DROPOUT), nn.Linear(channels * -(-rows // 2) * columns // 2, shape.width))
 
     def forward(self, steps: Tensor) -> Tensor:
         """From (windows, steps, rows, columns, channels)."""
-        grid = self.over_time(steps.flatten(2, 3).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        grid = self.first((grid.reshape(-1, *self.places.shape) + 3 * self.places).relu_().permute(0, 3, 1, 2))
+        pairs = (
+            functional.pad(steps.flatten(3), (0, 0, 0, ROWS % 2)).unflatten(2, (-1, 2)).unflatten(4, (COLUMNS // 2, -1))
+        )
+        fours = pairs.transpose(3, 4).flatten(4).flatten(2, 3)
+        grid = self.over_time(fours.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        grid = (grid.reshape(-1, *self.places.shape) + 3 * self.places).relu_().permute(0, 3, 1, 2)
         for block in self.blocks:
             grid = grid + block(grid)
         return self.out(self.last(grid).permute(0, 2, 3, 1).reshape(*steps.shape[:2], -1))
@@ -114,9 +120,11 @@ class _Turns(nn.Module):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        channels = shape.channels // 2
+        channels = min(shape.channels // 2, 64)
         self.scores = nn.Sequential(
-            _convolution(TURNS[1], channels, (1, 3)), _OverTime(channels, 2, 5, 5, shape.causal)
+            _OverTime(TURNS[1], channels, 3, 3, shape.causal),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(channels, 2, 1),
         )
         self.out = nn.Linear(2 * TURNS[0], shape.width)
 

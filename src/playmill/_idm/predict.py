@@ -13,7 +13,7 @@ from playmill._episode.recording import Recording
 from playmill._idm.about import About
 from playmill._idm.batches import SENSES
 from playmill._idm.coding import MOUSE_LIMIT, ZERO
-from playmill._idm.sight import MARGIN, stride_of
+from playmill._idm.sight import MARGIN, mirrored, stride_of
 from playmill._idm.store import Model
 from playmill._video.index import VideoIndex
 
@@ -67,26 +67,47 @@ def _chunks(blocks: Iterable[np.ndarray], margin: int) -> Iterator[tuple[np.ndar
         yield held, slice(start, None)
 
 
-@torch.no_grad()
 def _chances(model: Model, steps: np.ndarray, kept: slice, title: str | None, rate: float) -> Chances:
+    about = model.about
+    keys, chances, moments = (own[kept] for own in _guess(model, steps, title, rate))
+    if mirror := about.mirror(title):
+        # The mirror image is a second opinion, whose errors are partly its own.
+        other_keys, other_chances, other_moments = (own[kept] for own in _guess(model, mirrored(steps), title, rate))
+        for name, (twin, sign) in mirror.items():
+            here, there = map((about.keys if name in about.keys else list(about.axes)).index, (name, twin))
+            if name in about.keys:
+                keys[:, here] = (keys[:, here] + other_keys[:, there]) / 2
+            else:
+                chances[:, here] = (chances[:, here] + other_chances[:, there, ::sign]) / 2
+                moments[:, here] = (moments[:, here] + sign * other_moments[:, there, ::sign]) / 2
+    axes, places = moments.sum(2), moments / np.maximum(chances, 1e-20)
+    near = np.zeros_like(axes)
+    for axis, name in enumerate(about.axes):
+        own = axes[:, axis]
+        own[(chances[:, axis, ZERO] > 0.5) & (np.abs(own) < tolerance(name, own))] = 0
+        inside = np.abs(places[:, axis] - own[:, None]) <= tolerance(name, places[:, axis])
+        near[:, axis] = (chances[:, axis] * inside).sum(1)
+    return Chances(keys, axes, near, steps["seen"][kept].copy())
+
+
+@torch.no_grad()
+def _guess(model: Model, steps: np.ndarray, title: str | None, rate: float) -> list[np.ndarray]:
+    """For each step: the keys' logits, the chance of each bin, and that times the bin's value."""
     about, network, count = model.about, model.network, len(steps)
     device, window = network.rate.device, min(about.shape.window, count)
     encoded = network.encode({name: torch.from_numpy(steps[name].copy())[None].to(device) for name in SENSES})[0]
-    # Windows overlap by half, and each step is taken from the one in which it has the most context.
+    # Windows overlap by half, and each counts for a step by the context that it has there.
     starts = np.unique([*range(0, count - window, max(window // 2, 1)), count - window])
-    best = starts + (0.75 if about.shape.causal else 0.5) * window - 0.5
-    chosen = np.searchsorted((best[1:] + best[:-1]) / 2, np.arange(count))
+    places, context = starts[:, None] + np.arange(window), np.arange(1, window + 1)
+    shares = np.zeros((count, places.size), np.float32)
+    context = context if about.shape.causal else np.minimum(context, context[::-1])
+    shares[places.ravel(), np.arange(places.size)] = np.tile(context, len(starts))
     head = list(about.titles).index(title) if title in about.titles else -1
     rates, heads = (torch.full(starts.shape, own, device=device) for own in (float(np.log(rate / about.rate)), head))
-    guess = network.decide(encoded[starts[:, None] + np.arange(window)], rates, heads)
-    keys, bins, values = (own[chosen, np.arange(count) - starts[chosen]][kept] for own in guess)
-    chances, places = bins.softmax(2).cpu().numpy(), values.cpu().numpy()
-    axes = np.where(chances[..., ZERO] > 0.5, 0, (chances * places).sum(2))
-    near = np.zeros_like(axes)
-    for axis, name in enumerate(about.axes):
-        inside = np.abs(places[:, axis] - axes[:, axis, None]) <= tolerance(name, places[:, axis])
-        near[:, axis] = (chances[:, axis] * inside).sum(1)
-    return Chances(keys.cpu().numpy(), axes, near, steps["seen"][kept].copy())
+    keys, bins, values = network.decide(encoded[places], rates, heads)
+    blend = torch.from_numpy(shares / shares.sum(1, keepdims=True)).to(device)
+    parts = keys, (chances := bins.softmax(3)), chances * values
+    return [torch.tensordot(blend, own.flatten(0, 1), 1).cpu().numpy() for own in parts]
 
 
 def joined(parts: list[Chances]) -> Chances:

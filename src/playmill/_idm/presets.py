@@ -1,7 +1,9 @@
-"""Sizes of model, and how each is trained."""
+"""Sizes of model, how each is trained, and the settings of one run."""
 
+import math
 from dataclasses import dataclass
 
+from playmill._errors import PlaymillError
 from playmill._idm.about import Shape
 
 
@@ -16,11 +18,39 @@ class Preset:
 
 PRESETS = {
     "small": Preset(
-        Shape(patch=2, pixel_channels=8, channels=16, blocks=0, width=96, layers=2, window=48),
+        Shape(patch=2, pixel_channels=16, channels=32, blocks=0, width=96, layers=2, window=48),
         windows=16, minutes=10, rate=0.01, decay=0.1,
     ),
     "large": Preset(
-        Shape(patch=6, pixel_channels=96, channels=96, blocks=4, width=768, layers=8, window=128),
+        Shape(patch=6, pixel_channels=192, channels=192, blocks=4, width=768, layers=8, window=128),
         windows=32, minutes=720, rate=0.004, decay=0.05,
     ),
 }  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Settings:
+    preset: str = "small"
+    minutes: float | None = None
+    steps: int | None = None
+    held_out: float = 0.05
+    seed: int = 0
+    sees: str = "both"
+    causal: bool = False
+
+    def __post_init__(self) -> None:
+        for name, right, needs in (
+            ("preset", self.preset in PRESETS, " or ".join(PRESETS)),
+            ("minutes", self.minutes is None or 0 < self.minutes < math.inf, "above 0"),
+            ("steps", self.steps is None or self.steps >= 1, "1 or more"),
+            ("held_out", 0 <= self.held_out < 1, "a share from 0 to under 1"),
+            ("seed", 0 <= self.seed < 2**63, "0 or more"),
+            ("sees", self.sees in ("both", "pixels", "motion"), "both, pixels or motion"),
+        ):
+            if not right:
+                raise PlaymillError(f"{name} must be {needs}, not {getattr(self, name)!r}.")
+
+    @property
+    def seconds(self) -> float | None:
+        minutes = self.minutes or (None if self.steps else PRESETS[self.preset].minutes)
+        return minutes and 60 * minutes

@@ -9,10 +9,12 @@ from scipy.optimize import minimize, minimize_scalar
 
 from playmill._episode.controls import MOUSE, is_switch
 from playmill._idm.about import About, Calibration
+from playmill._idm.batches import Take, stored_sight
 from playmill._idm.coding import MOUSE_LIMIT
 from playmill._idm.metrics import MOVEMENT, Sums, figures_of, sums_of
-from playmill._idm.predict import Chances, Rows, lag_of, rows_of, tolerance
+from playmill._idm.predict import Chances, Rows, chances_of, joined, lag_of, rows_of, tolerance
 from playmill._idm.sight import stride_of
+from playmill._idm.store import Model
 from playmill._idm.truth import Truth
 from playmill._idm.units import mouse_unit
 from playmill._motion.record import Motion
@@ -28,6 +30,19 @@ class Trial:
     def rows(self, about: About) -> Rows:
         title, index = self.truth.title, Motion(self.truth.case.digest or "").index
         return rows_of(self.chances, about, title, index, lag_of(about, title, index, self.truth.case.recording))
+
+
+def trials_of(model: Model, takes: list[Take]) -> list[Trial]:
+    pieces: dict[int, list[Take]] = {}
+    for take in takes:
+        pieces.setdefault(id(take.truth), []).append(take)
+    return [Trial(own[0].truth, joined([_chances(model, take) for take in own])) for own in pieces.values()]
+
+
+def _chances(model: Model, take: Take) -> Chances:
+    steps = stored_sight(take.path)
+    blocks = (steps[first : first + 256] for first in range(0, len(steps), 256))
+    return chances_of(model, blocks, take.truth.title, take.truth.fps / take.stride)
 
 
 def fitted_gain(pairs: list[tuple[Truth, Rows, np.ndarray]]) -> float | None:

@@ -74,9 +74,7 @@ PROFILES = {
         program="supertux2",
         arguments="--window --geometry {width}x{height} --renderer sdl --disable-sound --disable-music "
         "--userdir {home}/user /usr/share/games/supertux2/levels/world1/{map}.stl",
-        files={
-            "user/config": "(supertux-config (transitions_enabled #f))\n"
-        },
+        files={"user/config": "(supertux-config (transitions_enabled #f))\n"},
         maps=("welcome_antarctica", "journey_begins", "via_nostalgica", "frosted_fields", "stone_cold", "icy_valley"),
         licence="GPL-3.0-or-later",
         credit="The SuperTux team",
