@@ -52,6 +52,7 @@ class Batches:
         self._controls = {name: place for place, name in enumerate([*about.keys, *about.axes])}
         titles = by_title(list({id(take.truth): take.truth for take in takes}.values()))
         sound = np.array([t.truth.sound[t.start * t.stride : t.end * t.stride].sum() / t.stride for t in takes])
+        self.steps = float(sound.sum())
         # A title with little play gets more than its share.
         totals = {name: sum(truth.seconds for truth in own) for name, own in titles.items()}
         weights = sound / np.sqrt([totals[take.truth.title] for take in takes])

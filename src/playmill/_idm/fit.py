@@ -28,6 +28,7 @@ from playmill._run.pool import Progress
 
 _SAVE_EVERY = 30.0  # seconds
 _HEADS_FIRST = 0.15  # the share of fine-tuning in which the trunk is left as it is
+_BY_HEART = 25  # passes over the play, by which the network is hardened in full against learning it by heart
 _FINE = 0.4  # of the rate of learning, when fine-tuning
 
 
@@ -69,11 +70,13 @@ def fit(job: Job, device: torch.device, progress: Progress) -> tuple[Network, in
     spreads, first_step, first_done = torch.from_numpy(batches.spreads()).to(device), step, done
     # Without a GPU, the cores are better spent on the network.
     loaders = 4 if (on_gpu := device.type == "cuda") else 0
+    passes = team.size() * job.preset.windows * job.about.shape.window / batches.steps  # in each step
     numbers = count(step * team.size() + team.rank(), team.size())
     for batch in DataLoader(batches, None, sampler=numbers, num_workers=loaders, pin_memory=on_gpu):  # type: ignore[arg-type]
         if done >= 1:
             break
         torch.manual_seed(hash((job.seed, step, team.rank())))
+        network.harden(min(step * passes / _BY_HEART, 1))
         batch = {name: own.to(device, non_blocking=True) for name, own in batch.items()}
         with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu and torch.cuda.is_bf16_supported(False)):
             guess = shared(batch, batch["rate"], batch["title"])

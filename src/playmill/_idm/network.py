@@ -12,8 +12,7 @@ from playmill._idm.sight import FLOW, RECORD, step_type
 from playmill._idm.turns import TURNS
 from playmill._motion.record import COLUMNS, ROWS
 
-_DROPOUT = 0.1
-_BLIND = 0.3  # the share of training windows without pixels, which tell scenes apart and so invite learning by heart
+_BLIND = 0.4  # the share of training windows without pixels, which tell scenes apart and so invite learning by heart
 
 
 class Guess(NamedTuple):
@@ -41,6 +40,14 @@ class Network(nn.Module):
         self.generic = nn.Linear(shape.width, sum(self._sizes))
         self.heads = nn.Parameter(torch.zeros(titles, shape.width + 1, sum(self._sizes)))
         self.register_buffer("_bins", torch.tensor([CENTRES.tolist(), WIDTHS.tolist()]), persistent=False)
+
+    def harden(self, share: float) -> None:
+        """How much of what it sees and thinks is hidden in training, from 0 to 1."""
+        for module in self.modules():
+            if isinstance(module, _Dropout):
+                module.p = 0.03 + 0.17 * share
+            elif isinstance(module, _Encoder):
+                module.hardness = share
 
     def forward(self, steps: dict[str, Tensor], rate: Tensor, titles: Tensor) -> Guess:
         return self.decide(self.encode(steps), rate, titles)
@@ -95,12 +102,13 @@ class _Encoder(nn.Module):
 
     def __init__(self, inputs: int, channels: int, shape: Shape) -> None:
         super().__init__()
+        self.hardness = 0.0
         self.over_time = _OverTime(4 * inputs, channels, 3, 1, shape.causal)
         # The same flow means something else on the floor than at the horizon.
         self.places = nn.Parameter(torch.zeros(rows := -(-ROWS // 2), columns := COLUMNS // 2, channels))
         self.blocks = nn.ModuleList(_convolution(channels, channels) for _ in range(shape.blocks))
         self.last = _convolution(channels, channels, stride=2)
-        self.out = nn.Sequential(_Dropout(_DROPOUT), nn.Linear(channels * -(-rows // 2) * columns // 2, shape.width))
+        self.out = nn.Sequential(_Dropout(), nn.Linear(channels * -(-rows // 2) * columns // 2, shape.width))
 
     def forward(self, steps: Tensor) -> Tensor:
         """From (windows, steps, rows, columns, channels)."""
@@ -108,6 +116,11 @@ class _Encoder(nn.Module):
             functional.pad(steps.flatten(3), (0, 0, 0, ROWS % 2)).unflatten(2, (-1, 2)).unflatten(4, (COLUMNS // 2, -1))
         )
         fours = pairs.transpose(3, 4).flatten(4).flatten(2, 3)
+        if self.training:
+            # Another scene would have its texture and its near things in other places.
+            each = fours[:, :1, :, :1]
+            kept = torch.rand_like(each) > 0.5 * self.hardness * torch.rand_like(each[:, :, :1])
+            fours = fours * (kept * (0.2 * self.hardness * torch.randn_like(each)).exp())
         grid = self.over_time(fours.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         grid = (grid.reshape(-1, *self.places.shape) + 3 * self.places).relu_().permute(0, 3, 1, 2)
         for block in self.blocks:
@@ -140,7 +153,7 @@ class _Nearby(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.norm, self.over_time = nn.LayerNorm(shape.width), _OverTime(shape.width, shape.width, 3, 1, shape.causal)
-        self.out = nn.Sequential(nn.GELU(), nn.Linear(shape.width, shape.width), _Dropout(_DROPOUT))
+        self.out = nn.Sequential(nn.GELU(), nn.Linear(shape.width, shape.width), _Dropout())
 
     def forward(self, steps: Tensor) -> Tensor:
         return steps + self.out(self.over_time(self.norm(steps)[:, :, None].permute(0, 3, 1, 2))[..., 0].mT)
@@ -154,7 +167,7 @@ class _Layer(nn.Module):
         self.parts, self.join = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.near = _OverTime(width, width, 5, 1, shape.causal, groups=width)
         self.mix = nn.Sequential(nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
-        self.drop = _Dropout(_DROPOUT)
+        self.drop = _Dropout()
         # Each head starts with another reach.
         apart = torch.arange(1 - shape.window, shape.window)
         self.bias = nn.Parameter(-apart.abs() / 2.0 ** torch.linspace(0, 4, self._heads)[:, None])

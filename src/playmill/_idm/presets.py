@@ -18,8 +18,8 @@ class Preset:
 
 PRESETS = {
     "small": Preset(
-        Shape(patch=2, pixel_channels=16, channels=32, blocks=0, width=96, layers=2, window=48),
-        windows=16, minutes=10, rate=0.01, decay=0.1,
+        Shape(patch=2, pixel_channels=16, channels=40, blocks=0, width=96, layers=2, window=32),
+        windows=16, minutes=10, rate=0.015, decay=0.15,
     ),
     "large": Preset(
         Shape(patch=6, pixel_channels=192, channels=192, blocks=4, width=768, layers=8, window=128),
