@@ -1,7 +1,7 @@
 """The action-inference model on human play, its speed, and what each of its senses is worth.
 
 python benchmarks/idm.py human HUMAN WORK [--minutes 10]    # trains on 12 recordings and scores the other 4
-python benchmarks/idm.py ablation HUMAN WORK [--steps 1500]
+python benchmarks/idm.py ablation HUMAN WORK [--steps 1000]
 python benchmarks/idm.py speed SRC WORK                     # with the model that `human` left in WORK
 """
 
@@ -69,6 +69,6 @@ if __name__ == "__main__":
     parser.add_argument("source", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--steps", type=int, default=1000)
     args = parser.parse_args()
     parts[args.part](args.source, args.work, args)

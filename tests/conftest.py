@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+# The tests run side by side, so each library's threads would only fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

@@ -31,14 +31,6 @@ ONE = {"workers": 1}
 TOKEN = "a-token-for-the-tests"
 
 
-@pytest.fixture(scope="module", autouse=True)
-def one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
 def write(folder, seed, counts=1, **meta):
     """A player whose mouse gives `counts` for each of the game's own."""
     own = game(seed)
@@ -231,7 +223,6 @@ def test_adapting_to_a_held_out_title_with_a_controller(model, tmp_path, cli):
         "--gain-seconds",
         0,
         "--json",
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
     )
     curve = json.loads(result.stdout)
     points = [(own["seconds"], own["start"], own["scores"][0]["known_title"]) for own in curve["points"]]

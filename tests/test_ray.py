@@ -13,6 +13,7 @@ from world import game
 
 import playmill
 
+pytestmark = pytest.mark.xdist_group("ray")  # one cluster, whose last test ends a node
 RECIPE = {"window": 30, "stride": 10, "shard_megabytes": 0.25, "test": 0.25, "drop": ["duplicates"]}
 
 
@@ -75,15 +76,35 @@ print(results)
     assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "[1, 'lost', 3]\n"
 
 
-def test_a_cluster_that_shares_only_a_bucket_survives_losing_a_worker_and_a_node(job, cluster):
-    s3fs = pytest.importorskip("s3fs")
-    (folder, expected), (address, access, nodes) = job, cluster
+@pytest.fixture(scope="module")
+def store(job, cluster):
+    """With the job's source in the bucket `work`."""
+    s3fs, access = pytest.importorskip("s3fs"), cluster[1]
     keys = access["AWS_ACCESS_KEY_ID"], access["AWS_SECRET_ACCESS_KEY"]
     store = s3fs.S3FileSystem(
         key=keys[0], secret=keys[1], endpoint_url=access["AWS_ENDPOINT_URL"], use_listings_cache=False
     )
     store.mkdir("work")
-    store.put(str(folder / "play"), "work/play", recursive=True)
+    store.put(str(job[0] / "play"), "work/play", recursive=True)
+    return store
+
+
+def test_a_cluster_infers_the_local_inputs_from_a_bucket(job, cluster, store, tmp_path, cli):
+    pytest.importorskip("safetensors")
+    (address, access, _), video = cluster, job[0] / "play/run0.mp4"
+    model = playmill.idm.train(video, tmp_path / "model", steps=2, workers=1).path
+    playmill.idm.infer(model, video, tmp_path / "local", workers=1)
+    store.put(str(model), "work/model", recursive=True)
+    places = "s3://work/model", "s3://work/play/run0.mp4", "s3://work/inferred"
+    environment = access | {"PLAYMILL_CACHE": "s3://work/idm-cache"}
+    result = cli("idm", "infer", *places, "--workers", f"ray:{address}", env=environment)
+    assert result.returncode == 0, result.stderr
+    assert store.cat_file("work/inferred/run0.csv") == (tmp_path / "local/run0.csv").read_bytes()
+    assert store.cat_file("work/inferred/run0.mp4") == video.read_bytes()
+
+
+def test_a_cluster_that_shares_only_a_bucket_survives_losing_a_worker_and_a_node(job, cluster, store):
+    (folder, expected), (address, access, nodes) = job, cluster
     words = command("s3://work/play", "s3://work/out", f"ray:{address}")
     environment = access | {"PLAYMILL_CACHE": "s3://work/cache"}
 

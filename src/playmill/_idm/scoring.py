@@ -114,8 +114,8 @@ class _Tally:
             "contributors": len(self.groups),
             "seconds": round(float(self.seconds), 1),
             **figures_of(self.sums, movers),
-            "rows_right": round(right.sum() / frames.sum(), 4),
-            "calibration_error": round(np.abs(confidence - right).sum() / frames.sum(), 4),
+            "rows_right": round(float(right.sum() / frames.sum()), 4),
+            "calibration_error": round(float(np.abs(confidence - right).sum() / frames.sum()), 4),
         }
 
 
