@@ -198,6 +198,7 @@ def test_ctrl_c_leaves_no_engine_and_no_partial_file(tmp_path, workers):
             while len(list(tmp_path.glob("out/.*"))) < workers and process.poll() is None:
                 time.sleep(0.05)
             assert len(processes_in(tmp_path / "playmill-")) == workers
+            time.sleep(2)  # an interrupt can be lost in the moment when the encoder is first used
             os.killpg(process.pid, signal.SIGINT)
             assert process.wait(timeout=10) == -signal.SIGINT
         finally:

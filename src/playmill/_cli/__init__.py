@@ -7,8 +7,6 @@ import os
 def main() -> None:
     # Each worker uses one thread, and starting OpenBLAS's own would only slow the import of NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # On a machine that is busy with other work, PyTorch's threads would spin for most of their time.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     # Imports make many objects and no garbage, and looking for some is a good part of a short run's start and end.
     gc.set_threshold(100_000)
     from playmill._cli.commands import run

@@ -71,10 +71,13 @@ def fit(job: Job, device: torch.device, progress: Progress) -> tuple[Network, in
     # Without a GPU, the cores are better spent on the network.
     loaders = 4 if (on_gpu := device.type == "cuda") else 0
     passes = team.size() * job.preset.windows * job.about.shape.window / batches.steps  # in each step
+    threads = team.best_threads()
     numbers = count(step * team.size() + team.rank(), team.size())
     for batch in DataLoader(batches, None, sampler=numbers, num_workers=loaders, pin_memory=on_gpu):  # type: ignore[arg-type]
         if done >= 1:
             break
+        if not on_gpu and not job.steps:  # the threads change the rounding, and steps promise the same model
+            next(threads)
         torch.manual_seed(hash((job.seed, step, team.rank())))
         network.harden(min(step * passes / _BY_HEART, 1))
         batch = {name: own.to(device, non_blocking=True) for name, own in batch.items()}
@@ -102,6 +105,7 @@ def fit(job: Job, device: torch.device, progress: Progress) -> tuple[Network, in
             if now - saved > _SAVE_EVERY:
                 notes = job.notes | {"step": step, "done": done, "spent": job.spent + now - began}
                 saved = _save(job.checkpoint, network, optimisers, notes)
+    threads.close()
     return network.eval(), step
 
 

@@ -1,7 +1,8 @@
 """Where training runs: one device, or one in each of the processes that torchrun starts."""
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TypeVar
@@ -53,3 +54,26 @@ def from_first(value: T) -> T:
     if size() > 1:
         distributed.broadcast_object_list(values)
     return values[0]
+
+
+def best_threads() -> Generator[None, None, None]:
+    """Advance it before each step. Now and then it times PyTorch's threads against one, and keeps the faster.
+
+    On a machine that is busy with other work, they wait for each other for most of their time.
+    """
+    most = torch.get_num_threads()
+    try:
+        while True:
+            seconds = {}
+            for threads in {most, 1}:
+                torch.set_num_threads(threads)
+                yield
+                began = time.monotonic()
+                yield from [None] * 3
+                seconds[threads] = time.monotonic() - began
+            torch.set_num_threads(min(seconds, key=seconds.__getitem__))
+            until = time.monotonic() + 20
+            while time.monotonic() < until:
+                yield
+    finally:
+        torch.set_num_threads(most)
