@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
 from collections import Counter
@@ -22,7 +23,7 @@ from playmill import PlaymillError
 torch = pytest.importorskip("torch")
 pytest.importorskip("safetensors")
 
-from playmill._idm import fit, metrics, sight  # noqa: E402
+from playmill._idm import fit, metrics, predict, sight, store, team  # noqa: E402
 from playmill._idm.about import Shape  # noqa: E402
 from playmill._idm.network import Network  # noqa: E402
 
@@ -104,6 +105,30 @@ def test_any_rate_and_size_keeps_the_mouses_sum(model, tmp_path, fps, size):
     log = rows(tmp_path / "out/clip.csv")
     assert len(log) == len(shown)
     assert r2(game(7).columns["mouse_dx"].reshape(75, -1).sum(1), log["mouse_dx"].reshape(75, -1).sum(1)) > 0.75
+
+
+def test_a_mirrored_sight_gets_the_mirrored_inputs(model):
+    own, rng, steps = store.load_model(model), np.random.default_rng(0), np.zeros(70, sight.step_type(2))
+    for name in ("flow", "turns", "record"):
+        steps[name] = rng.normal(0, 1 if name == "record" else 20, steps[name].shape)
+    plain, flipped = (predict.chances_of(own, [seen], "room", 30) for seen in (steps, sight.mirrored(steps)))
+    left, right, turn = own.about.keys.index("a"), own.about.keys.index("d"), list(own.about.axes).index("mouse_dx")
+    assert plain.axes[:, turn].any() and plain.axes[:, turn] == pytest.approx(-flipped.axes[:, turn], abs=1e-6)
+    assert plain.keys[:, left] == pytest.approx(flipped.keys[:, right], abs=1e-5)
+
+
+@pytest.mark.parametrize("faster", [1, 2])
+def test_training_keeps_the_faster_number_of_threads(monkeypatch, faster):
+    before, clock = torch.get_num_threads(), [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    torch.set_num_threads(2)
+    for _ in zip(range(12), threads := team.best_threads(), strict=False):
+        clock[0] += 0.1 if torch.get_num_threads() == faster else 1
+    kept = torch.get_num_threads()
+    threads.close()
+    after = torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert (kept, after) == (faster, 2)
 
 
 def test_pieces_and_workers_change_nothing_that_counts(model, tmp_path, monkeypatch):

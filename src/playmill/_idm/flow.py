@@ -11,6 +11,7 @@ from playmill._motion.record import COLUMNS, ROWS
 
 ACROSS, DOWN = 2 * grid.WIDTH, 2 * grid.HEIGHT
 FOCAL = ACROSS / 2
+_SMALL = (grid.WIDTH, grid.HEIGHT)
 _HALF_CELLS = (2 * COLUMNS, 2 * ROWS)
 
 
@@ -18,11 +19,18 @@ def fine_flow(
     luma: np.ndarray, details: list[np.ndarray], coarse: Flow, mask: np.ndarray, stretch: float
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Signs for each step and cell, and each step's usual flow. `stretch` makes a pixel as high as it is wide."""
-    seeds = 2 * np.stack([coarse.u, coarse.v], -1).reshape(-1, ROWS, COLUMNS, 2).astype(np.float32)
+    seeds = np.stack([coarse.u, coarse.v], -1).reshape(-1, ROWS, COLUMNS, 2).astype(np.float32)
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    search.setFinestScale(1)
-    pairs = zip(luma, pairwise(details), seeds, strict=False)
-    cells = np.array([_cells(search, frame, *pair, seed) for frame, pair, seed in pairs])
+    search.setFinestScale(0)
+    # The seeds are near already, so a sparser and shorter search finds as much in half the time.
+    search.setPatchStride(6)
+    search.setGradientDescentIterations(8)
+    small = (_halved(cv2.addWeighted(own, 250, own, 0, 128, dtype=cv2.CV_8U)) for own in details)
+    flows = (
+        2 * search.calc(*pair, cv2.resize(seed, _SMALL)) for pair, seed in zip(pairwise(small), seeds, strict=True)
+    )
+    pairs = zip(luma, pairwise(details), flows, strict=False)
+    cells = np.array([_cells(frame, *pair, flow) for frame, pair, flow in pairs])
     return _flow_signs(cells, cv2.resize(mask, _HALF_CELLS, interpolation=cv2.INTER_AREA), stretch)
 
 
@@ -35,16 +43,17 @@ def detail(luma: np.ndarray) -> np.ndarray:
 _PIXELS = np.stack(np.meshgrid(np.arange(ACROSS), np.arange(DOWN)), -1).astype(np.float32)
 
 
-def _cells(
-    search: cv2.DISOpticalFlow, luma: np.ndarray, before: np.ndarray, after: np.ndarray, seed: np.ndarray
-) -> list[np.ndarray]:
+def _halved(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, _SMALL, interpolation=cv2.INTER_AREA)
+
+
+def _cells(luma: np.ndarray, before: np.ndarray, after: np.ndarray, flow: np.ndarray) -> list[np.ndarray]:
     """For each quarter of a cell: the flow, the pictures' product and energy once it is undone, and the edges."""
-    old, new = (cv2.addWeighted(own, 250, own, 0, 128, dtype=cv2.CV_8U) for own in (before, after))
-    flow = search.calc(old, new, cv2.resize(seed, (ACROSS, DOWN)))
-    moved = cv2.remap(after, _PIXELS + flow, None, cv2.INTER_LINEAR)
+    moved = cv2.remap(after, _PIXELS + cv2.resize(flow, (ACROSS, DOWN)), None, cv2.INTER_LINEAR)
     # An encoder's errors are as large in the dark as in the light, so only an edge's plain contrast earns trust.
     edges = (np.square(cv2.Sobel(luma, cv2.CV_32F, *way, ksize=1)) for way in ((1, 0), (0, 1)))
-    images = flow[..., 0], flow[..., 1], before * moved, before * before + moved * moved, *edges
+    # Halving is the only averaging that OpenCV vectorises.
+    images = flow[..., 0], flow[..., 1], *map(_halved, (before * moved, before * before + moved * moved, *edges))
     return [cv2.resize(image, _HALF_CELLS, interpolation=cv2.INTER_AREA) for image in images]
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -169,9 +170,10 @@ class _Layer(nn.Module):
         self.mix = nn.Sequential(nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
         self.drop = _Dropout()
         # Each head starts with another reach.
-        apart = torch.arange(1 - shape.window, shape.window)
-        self.bias = nn.Parameter(-apart.abs() / 2.0 ** torch.linspace(0, 4, self._heads)[:, None])
-        self.register_buffer("_hidden", torch.where((apart > 0) & shape.causal, -1e4, 0), persistent=False)
+        # In NumPy, since PyTorch takes seconds to set up arithmetic on the meta device, where a model is checked.
+        apart = np.arange(1 - shape.window, shape.window)
+        self.bias = nn.Parameter(torch.from_numpy(-np.abs(apart) / np.geomspace(1, 16, self._heads)[:, None]).float())
+        self.register_buffer("_hidden", torch.from_numpy(-1e4 * ((apart > 0) & shape.causal)).float(), persistent=False)
 
     def forward(self, steps: Tensor) -> Tensor:
         places = torch.arange(steps.shape[1], device=steps.device)

@@ -97,7 +97,9 @@ def _frames(video: Video, index: VideoIndex, start: int, end: int) -> Iterator[t
     stride = stride_of(index)
     planes: np.ndarray = np.zeros((DOWN * 3 // 2, ACROSS), np.uint8)
     numbers = range(start * stride, end * stride, stride)
-    decoded = video.frames(index, range(numbers.start, min(numbers.stop, index.frames), stride))
+    # A rough decode's errors blur the flow, unless the picture is shrunk far enough to average them out.
+    wanted = range(numbers.start, min(numbers.stop, index.frames), stride)
+    decoded = video.frames(index, wanted, rough=index.width >= 3 * ACROSS)
     at, frame = next(decoded, (-1, None))
     for number in numbers:
         beat()
