@@ -86,6 +86,12 @@ def test_latency_is_measured_within_a_frame(tmp_path, frames):
     assert playmill.audit(tmp_path, workers=1).episodes[0].offset_frames == 0
 
 
+def test_no_latency_is_taken_from_movement_alone(tmp_path):
+    game(0, 900).with_columns(mouse_dx=None, mouse_dy=None).offset(6).write(tmp_path / "run", {"title": "keys"})
+    remove_latency(tmp_path, ["run"])
+    assert json.loads((tmp_path / "run.json").read_text()) == {"title": "keys"}
+
+
 def test_a_ray_meets_the_nearest_solid_brush_at_its_height():
     def box(low, high):
         return [
