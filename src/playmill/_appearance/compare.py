@@ -1,0 +1,105 @@
+"""`world appearance`: how like real play rollouts look."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from playmill._appearance.clips import common_view, footage_of
+from playmill._appearance.formulas import feature_distance, frechet, polynomial_mmd, psnr
+from playmill._appearance.pairs import Pair, pairs
+from playmill._appearance.result import Appearance
+from playmill._appearance.sample import Samples, samples
+from playmill._errors import PlaymillError, needs_extra
+from playmill._run.places import storage_errors
+from playmill._run.pool import Progress, no_progress
+
+if TYPE_CHECKING:
+    from playmill._appearance.backbones import Backbone
+
+T = TypeVar("T")
+_Metric = dict[str, Any]
+_DISTANCES = {
+    "FVD": {"FVD": frechet},
+    "JEDi": {"JEDi": polynomial_mmd},
+    None: {"Fréchet distance": frechet, "polynomial MMD": polynomial_mmd},
+}
+
+
+@storage_errors()
+def appearance(
+    rollouts: str | Path,
+    real: str | Path,
+    *,
+    backbones: Sequence[str | Path] = (),
+    clips: int = 256,
+    seed: int = 0,
+    device: str | None = None,
+    progress: Progress | None = None,
+) -> Appearance:
+    """Compare rollouts with real play: replays frame by frame, and `clips` clips of each as distributions.
+
+    A backbone is a folder or a model on the Hugging Face hub. Without one, only PSNR is given.
+    """
+    if clips < 2 or seed < 0:
+        raise PlaymillError(f"clips must be 2 or more and seed 0 or more, not {clips} and {seed}.")
+    warnings: list[str] = []
+    ours, theirs = footage_of(rollouts, warnings), footage_of(real, warnings)
+    view, progress = common_view(ours, theirs, warnings), progress or no_progress
+    paired, loaded = pairs(ours, theirs, view, warnings), []
+    if backbones:
+        with needs_extra("world", "A backbone"):
+            from playmill._appearance.backbones import backbone_named
+
+        names = [backbones] if isinstance(backbones, str) else dict.fromkeys(backbones)
+        loaded = [backbone_named(name, view, device) for name in names]
+    else:
+        warnings.append(
+            "Only PSNR needs no weights. For more, name a backbone, as in `--backbone facebook/dinov2-small`; "
+            "docs/appearance.md says how to get LPIPS, FVD and JEDi."
+        )
+    wanted = any(own.metric in _DISTANCES for own in loaded)
+    drawn = samples(ours, theirs, view, clips, seed, warnings) if wanted else None
+    metrics = [_psnr(paired, progress)] if paired else []
+    for backbone in loaded:
+        if paired and backbone.metric in ("LPIPS", None):
+            metrics.append(_frame_by_frame(backbone, paired, progress))
+        if drawn and backbone.metric in _DISTANCES:
+            metrics += _as_distributions(backbone, drawn, progress)
+    return Appearance(metrics, list(dict.fromkeys(warnings)), {own.name: own.weights for own in loaded})
+
+
+def _psnr(paired: list[Pair], progress: Progress) -> _Metric:
+    errors = [
+        np.square(ours.pixels().astype(np.int32) - theirs.pixels()).mean()
+        for ours, theirs in _counted(paired, "Comparing pixels", progress)
+    ]
+    return _metric("PSNR", None, psnr(float(np.mean(errors))), None, len(paired)) | {"lower_is_better": False}
+
+
+def _frame_by_frame(backbone: "Backbone", paired: list[Pair], progress: Progress) -> _Metric:
+    distances = [
+        backbone.lpips(*pair) if backbone.metric else feature_distance(*map(backbone.features, pair))
+        for pair in _counted(paired, f"Comparing replays with {backbone.name}", progress)
+    ]
+    return _metric(backbone.metric or "feature distance", backbone.name, float(np.mean(distances)), None, len(paired))
+
+
+def _as_distributions(backbone: "Backbone", drawn: Samples, progress: Progress) -> list[_Metric]:
+    clips = _counted([clip for sample in drawn for clip in sample], f"Watching clips with {backbone.name}", progress)
+    ours, real, other_real = np.split(np.stack([backbone.features(clip).mean(0) for clip in clips]), 3)
+    return [
+        _metric(name, backbone.name, distance(ours, real), distance(other_real, real), len(real))
+        for name, distance in _DISTANCES[backbone.metric].items()
+    ]
+
+
+def _metric(name: str, backbone: str | None, value: float, real: float | None, n: int) -> _Metric:
+    return {"name": name, "backbone": backbone, "value": value, "real": real, "samples": n, "lower_is_better": True}
+
+
+def _counted(items: list[T], stage: str, progress: Progress) -> Iterator[T]:
+    for done, item in enumerate(items, 1):
+        yield item
+        progress(stage, done, len(items))
