@@ -38,19 +38,31 @@ def actions(mouse: Mouse, rng: np.random.Generator, taps: bool) -> Iterator[Acti
             yield Action(**keys, mouse_dx=mouse.step()[0])
 
 
-def play(take: Take, taps: bool) -> Iterator[tuple]:
+def play(take: Take, taps: bool, takeover: tuple[int, list[Action], bool] | None = None) -> Iterator[tuple]:
+    """`takeover` is a frame, other actions from there on, and whether walls then let the player through."""
     rng = np.random.default_rng([take.seed, take.number])
     routes = Routes(read_level(engine.wad_path(take.map), take.map), 32, rng)
     script = actions(Mouse(take.style, rng), rng, taps)
     with engine.running(take.map, take.size, take.seed, take.style.mouse_degrees_per_count, take.movement) as game:
         for frame in range(take.frames):
-            view = game.view() if frame % 700 else None
+            if takeover and frame == takeover[0]:
+                script = iter(takeover[1])
+                game._game.send_game_command("noclip" * takeover[2])
+            view = game.view() if frame % 700 or (takeover and frame > takeover[0]) else None
             while view is None:
                 game.restart(*routes.start(), rng.uniform(-170, 170), str(rng.choice(engine.WEAPONS)))
                 view = game.view()
             action = next(script)
             yield view.picture, action, view.state
             game.act(action)
+
+
+def record(out: Path, maps: list[str], seconds: int, size: tuple[int, int], seed: int, taps: bool = False) -> None:
+    for number, name in enumerate(maps):
+        take = Take(name, STYLES["explorer"], seed, number, seconds * engine.FPS, size, Movement())
+        about = take.about() | {"contributor": "bot-wanderer", "taps": taps}
+        if not is_recorded(out, take.name, about):
+            write_episode(out.absolute(), take.name, about, play(take, taps))
 
 
 def main() -> None:
@@ -62,11 +74,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--taps", action="store_true")
     args = parser.parse_args()
-    for number, name in enumerate(args.maps):
-        take = Take(name, STYLES["explorer"], args.seed, number, args.seconds * engine.FPS, args.size, Movement())
-        about = take.about() | {"contributor": "bot-wanderer", "taps": args.taps}
-        if not is_recorded(args.out, take.name, about):
-            write_episode(args.out.absolute(), take.name, about, play(take, args.taps))
+    record(args.out, args.maps, args.seconds, args.size, args.seed, args.taps)
 
 
 if __name__ == "__main__":

@@ -23,9 +23,10 @@ from playmill import PlaymillError
 torch = pytest.importorskip("torch")
 pytest.importorskip("safetensors")
 
-from playmill._idm import fit, metrics, predict, sight, store, team  # noqa: E402
+from playmill._idm import metrics, predict, sight, store  # noqa: E402
 from playmill._idm.about import Shape  # noqa: E402
 from playmill._idm.network import Network  # noqa: E402
+from playmill._learn import loop, team  # noqa: E402
 
 pytestmark = pytest.mark.xdist_group("idm")
 ONE = {"workers": 1}
@@ -195,7 +196,7 @@ def test_only_captured_play_that_passes_the_audit_is_learned(tmp_path):
 
 def test_a_stopped_run_resumes_to_the_same_weights(play, tmp_path, monkeypatch):
     whole = playmill.idm.train(play, tmp_path / "whole", steps=6, **ONE)
-    monkeypatch.setattr(fit, "_SAVE_EVERY", 0)
+    monkeypatch.setattr(loop, "_SAVE_EVERY", 0)
     seen = []
 
     def stop(stage, done, total):

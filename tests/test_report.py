@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import shutil
 
 import av
 import numpy as np
@@ -14,15 +13,6 @@ from world import game, number_of
 import playmill
 
 HOSTILE = "<img src=x onerror=document.title='taken'>`{{7*7}}"
-
-
-@pytest.fixture
-def page():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium).new_page()
 
 
 def played_frames(page):

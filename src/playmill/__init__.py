@@ -1,6 +1,6 @@
 """Audit recorded play and curate it into training data for action-conditioned world models.
 
-The names in `__all__`, and in `idm.__all__` with that extra, are the whole public API. Each is imported when it is
+The names in `__all__`, and in those of `idm` and `world`, are the whole public API. Each is imported when it is
 first used, so that start-up is quick.
 """
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from playmill import idm as idm
+    from playmill import world as world
     from playmill._audit.corpus import audit
     from playmill._audit.findings import Finding
     from playmill._audit.result import Audit, EpisodeAudit
@@ -73,8 +74,8 @@ _MODULES = {
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> Any:
-        if name == "idm":
-            return import_module("playmill.idm")
+        if name in ("idm", "world"):
+            return import_module(f"playmill.{name}")
         for module, names in _MODULES.items():
             if name in names:
                 return getattr(import_module(f"playmill.{module}"), name)

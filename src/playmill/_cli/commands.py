@@ -9,6 +9,7 @@ from playmill._cli.checking import audit, check
 from playmill._cli.curating import curate, measure, preview
 from playmill._cli.diagnosing import compare, diagnose
 from playmill._cli.inferring import idm
+from playmill._cli.modelling import world
 from playmill._cli.recording import demo, record
 from playmill._cli.terminal import say
 from playmill._errors import PlaymillError
@@ -24,6 +25,7 @@ app = typer.Typer(
 for command in (audit, diagnose, compare, measure, preview, curate, check, record, demo):
     app.command()(command)
 app.add_typer(idm, name="idm")
+app.add_typer(world, name="world")
 
 
 def _version(asked: bool) -> None:

@@ -9,7 +9,8 @@ import typer
 
 import playmill
 from playmill._audit.findings import count
-from playmill._cli.options import AsJson, Source, Workers, make_report
+from playmill._cli.options import AsJson, Overwrite, Source, Workers, make_report
+from playmill._cli.options import Device as Trainer
 from playmill._cli.terminal import progress_bars, say, say_json, say_table, say_warnings
 
 idm = typer.Typer(
@@ -23,9 +24,7 @@ Steps = Annotated[
 ]
 Preset = Annotated[str, typer.Option(metavar="small|large", help="For CPUs, or for GPUs.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="For the weights, the batches and who is held out.")]
-Trainer = Annotated[str | None, typer.Option("--device", metavar="cpu|cuda", help="Default: a GPU, if there is one.")]
 Device = Annotated[str, typer.Option(metavar="cpu|cuda", help="For the network. Decoding is on the CPU.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a model from other play or settings.")]
 Gain = Annotated[
     float, typer.Option(metavar="S", help="Of each contributor's play: they fit the mouse, and are not scored.")
 ]

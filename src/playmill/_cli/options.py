@@ -19,6 +19,13 @@ Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also wri
 Baseline = Annotated[
     Path | None, typer.Option(metavar="FILE.json", help="Judge each press against curves that `diagnose` saved.")
 ]
+Real = Annotated[str, typer.Option(metavar="SRC", help="Real play of the same game.")]
+Backbones = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME|FOLDER", help="A network that appearance is measured with; repeatable."),
+]
+Device = Annotated[str | None, typer.Option("--device", metavar="cpu|cuda", help="Default: a GPU, if there is one.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a model from other play or settings.")]
 Processes = Annotated[int | None, typer.Option(metavar="N", help="Processes to use. Default: one for each core.")]
 Workers = Annotated[
     str | None,

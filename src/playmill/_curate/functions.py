@@ -42,7 +42,11 @@ class Function:
 
 
 def parse_function(value: Any, info: ValidationInfo) -> Function:
-    """A file is looked for in each of the folders in `info.context`."""
+    return function_named(value, info.context or [Path()])
+
+
+def function_named(value: Any, folders: list[Path]) -> Function:
+    """A file is looked for in each of the folders."""
     if callable(value):
         named = value if hasattr(value, "__qualname__") else type(value)
         return Function(f"{named.__module__}:{named.__qualname__}", named.__module__, named.__qualname__, value)
@@ -53,7 +57,6 @@ def parse_function(value: Any, info: ValidationInfo) -> Function:
         raise ValueError(f"needs FILE.py:FUNCTION or MODULE:FUNCTION, not {value!r}")
     if not home.endswith(".py"):
         return Function(f"{home}:{name}", home, name)
-    folders = info.context or [Path()]
     for folder in folders:
         if (path := folder / Path(home).expanduser()).is_file():
             rooted = PureWindowsPath(home).anchor or home.startswith("~")

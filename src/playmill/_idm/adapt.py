@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from playmill._audit.corpus import open_source
 from playmill._audit.findings import duration
 from playmill._curate.amounts import parse_budget
@@ -17,16 +15,16 @@ from playmill._idm.corpus import sound_play, takes_of
 from playmill._idm.presets import PRESETS, Settings
 from playmill._idm.results import Adaptation
 from playmill._idm.scoring import scores_of, trials_of
-from playmill._idm.split import held_out, shuffled
+from playmill._idm.split import first_seconds, held_out
 from playmill._idm.store import Model, load_model, read_about, save_about
-from playmill._idm.team import size
 from playmill._idm.train import train_on
 from playmill._idm.truth import Truth
+from playmill._learn.team import size
 from playmill._run.files import write_text
 from playmill._run.places import place, refuse_inside
 from playmill._run.pool import Pool, Progress, Workers, no_progress
 
-_TEST = 0.2  # of the title's play
+TEST = 0.2  # of the title's play
 
 
 def adapt(
@@ -52,7 +50,7 @@ def adapt(
     The base is trained on the other titles in `source`, unless one is given. `minutes` and `steps` hold for each model.
     """
     folder, title, progress = place(out), title.strip().casefold(), progress or no_progress
-    settings, wanted = Settings(preset, minutes, steps, seed=seed), sorted(set(map(_seconds, amounts)))
+    settings, wanted = Settings(preset, minutes, steps, seed=seed), sorted(set(map(amount_seconds, amounts)))
     refuse_inside(place(source), folder, "The output")
     if size() > 1:
         raise PlaymillError("`idm adapt` runs on one device. Train its base with torchrun, and name that with --base.")
@@ -67,7 +65,7 @@ def adapt(
     with Pool(workers) as pool:
         truths, warnings = sound_play(open_source(source), pool, progress)
         own, others = _parted(truths, title, needs_others=start is None)
-        held = held_out(own, _TEST, seed)
+        held = held_out(own, TEST, seed)
         if not held:
             raise PlaymillError(f"{title} has one contributor, and another is needed to score on. Add one's play.")
         tests = takes_of([truth for truth in own if truth.group in held], shape.patch, pool, progress)
@@ -99,7 +97,7 @@ def adapt(
         for origin, kind, model in (("base", "adapted", start), ("scratch", "scratch", None)):
             name = f"{kind}-{duration(seconds).replace(' ', '').replace('.0', '')}"
             # So little play has no contributor to spare, and an amount must mean what is learned from.
-            own_model = trained(name, _first(rest, seconds, seed), model, replace(settings, held_out=0))
+            own_model = trained(name, first_seconds(rest, seconds, seed), model, replace(settings, held_out=0))
             points.append(point(seconds, origin, name, own_model))
     for name in (own["model"] for own in points if own["model"]):
         curve = {"adaptation": {"title": title, "points": points}}
@@ -109,7 +107,7 @@ def adapt(
     return result
 
 
-def _seconds(amount: str) -> float:
+def amount_seconds(amount: str) -> float:
     try:
         if (budget := parse_budget(str(amount))).unit == "seconds":
             return budget.value
@@ -134,18 +132,3 @@ def _parted(truths: list[Truth], title: str, needs_others: bool) -> tuple[list[T
             f"There is no title besides {title} to train a base on. Add one, or name a model with --base."
         )
     return titles[title], [truth for truth in truths if truth.title != title and needs_others]
-
-
-def _first(truths: list[Truth], seconds: float, seed: int) -> list[Truth]:
-    """This much sound play, from each contributor in turn. A larger amount holds every smaller one."""
-    turns: dict[str, int] = {}
-    order = []
-    for truth in sorted(truths, key=lambda truth: shuffled(truth.case.result.id, seed)):
-        turns[truth.group] = turns.get(truth.group, 0) + 1
-        order.append((turns[truth.group], truth))
-    taken = []
-    for _, truth in sorted(order, key=lambda pair: pair[0]):
-        if seconds >= 0.5:
-            taken.append(replace(truth, sound=truth.sound & (np.cumsum(truth.sound) <= seconds * truth.fps + 0.5)))
-            seconds -= taken[-1].seconds
-    return taken

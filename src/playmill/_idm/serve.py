@@ -4,13 +4,11 @@ import asyncio
 import json
 import os
 import secrets
-import socket
 import sys
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
-import uvicorn
 from fastapi import Depends, FastAPI, HTTPException, Query, Request
 from fastapi.responses import Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -20,6 +18,7 @@ from starlette.requests import ClientDisconnect
 from playmill._episode.controls import CONFIDENCE
 from playmill._errors import PlaymillError
 from playmill._idm.store import load_model
+from playmill._run.listen import listen
 from playmill._run.places import place
 
 _WAITING = 8  # uploads that may be here at once, of which one is worked on
@@ -64,13 +63,7 @@ def serve(
     if not (max_megabytes > 0 and max_minutes > 0):
         raise PlaymillError("The limits on megabytes and minutes must be above 0.")
     app = _app(str(place(model).absolute()), token, max_megabytes, max_minutes, device)
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError) as error:
-        raise PlaymillError(f"Cannot listen on {host}, port {port} ({error}). Choose another.") from None
-    with listener:
-        print(f"Serving on http://{host}:{listener.getsockname()[1]}, described at /openapi.json", file=sys.stderr)
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    listen(app, host, port, "Serving on {}, described at /openapi.json")
 
 
 def _app(model: str, token: str, megabytes: float, minutes: float, device: str) -> FastAPI:

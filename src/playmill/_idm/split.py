@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,21 @@ def split(truths: list[Truth], share: float, seed: int, warnings: list[str]) -> 
         before = np.cumsum([0, *(truth.seconds for truth in chosen)])
         scored += chosen[: np.searchsorted(before, _SCORED if apart else 60)]
     return [truth for truth in truths if truth.group not in held], scored
+
+
+def first_seconds(truths: list[Truth], seconds: float, seed: int) -> list[Truth]:
+    """This much sound play, from each contributor in turn. A larger amount holds every smaller one."""
+    turns: dict[str, int] = {}
+    order = []
+    for truth in sorted(truths, key=lambda truth: shuffled(truth.case.result.id, seed)):
+        turns[truth.group] = turns.get(truth.group, 0) + 1
+        order.append((turns[truth.group], truth))
+    taken = []
+    for _, truth in sorted(order, key=lambda pair: pair[0]):
+        if seconds >= 0.5:
+            taken.append(replace(truth, sound=truth.sound & (np.cumsum(truth.sound) <= seconds * truth.fps + 0.5)))
+            seconds -= taken[-1].seconds
+    return taken
 
 
 def summary_of(truths: list[Truth]) -> list[dict[str, Any]]:

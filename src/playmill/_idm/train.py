@@ -11,20 +11,20 @@ import numpy as np
 
 from playmill._audit.corpus import open_source
 from playmill._errors import PlaymillError
-from playmill._idm import team
 from playmill._idm.about import MOST_CONTROLS, describe
 from playmill._idm.batches import Take
 from playmill._idm.corpus import sound_play, takes_of, within_time
-from playmill._idm.destination import CHECKPOINT, check_folder, finished_model, tidy
-from playmill._idm.fit import Job, carried_over, fit, read_notes
+from playmill._idm.fit import Job, carried_over, fit
 from playmill._idm.presets import PRESETS, Settings
 from playmill._idm.results import Training
 from playmill._idm.scoring import calibrated, scores_of, trials_of
 from playmill._idm.split import split, summary_of
-from playmill._idm.store import UNFINISHED, Model, load_model, save_model
+from playmill._idm.store import STORE, Model, load_model
 from playmill._idm.truth import Truth
-from playmill._run.files import blaming, remove
-from playmill._run.lock import locked
+from playmill._learn import team
+from playmill._learn.loop import Run, read_notes, time_left
+from playmill._learn.store import CHECKPOINT, claimed
+from playmill._run.files import remove
 from playmill._run.memo import fingerprint
 from playmill._run.places import place, refuse_inside
 from playmill._run.pool import Pool, Progress, Workers, no_progress
@@ -92,18 +92,13 @@ def train_on(
             if job := team.from_first(None):
                 fit(job, where, no_progress)
         return Training(folder, False, [], [])
-    check_folder(folder)
-    with ExitStack() as stack:
-        with blaming(folder):
-            (folder / UNFINISHED).mkdir(parents=True, exist_ok=True)
-        stack.enter_context(locked(folder / UNFINISHED / "lock", folder))
-        stack.callback(tidy, folder)
+    with claimed(folder), ExitStack() as stack:
         earlier = read_notes(folder / CHECKPOINT)
         with Pool(workers) as pool:
             truths, warnings = gather(pool, earlier if earlier and earlier["settings"] == asdict(settings) else None)
             data = [(t.case.result.id, t.case.digest, t.case.sources, t.case.recording.meta, t.seconds) for t in truths]
             identity = fingerprint((asdict(settings), base and base.about.weights_sha256, data))
-            finished = finished_model(folder, identity, earlier, overwrite)
+            finished = STORE.finished(folder, identity, earlier, overwrite)
             shape = base.about.shape if base else PRESETS[settings.preset].shape
             takes = [] if finished else takes_of(truths, shape.patch, pool, progress)
         stack.enter_context(team.gathered(where))
@@ -118,24 +113,15 @@ def train_on(
         about = describe(learned, shape, rate)
         if not about.keys and not about.axes:
             raise PlaymillError("No control is used in the play that passes the audit, so there is nothing to learn.")
-        spent = time.monotonic() - began + (read_notes(folder / CHECKPOINT) or {}).get("spent", 0)
+        left = time_left(settings.seconds, began, folder / CHECKPOINT)
+        notes = {"identity": identity, "settings": asdict(settings), "recordings": [t.case.result.id for t in truths]}
         job = Job(
             about=about,
             takes=_of(takes, learned),
             preset=PRESETS[settings.preset],
-            seed=settings.seed,
-            steps=settings.steps,
-            # Starting and ending the program count too.
-            seconds=settings.seconds and settings.seconds - min(0.1 * settings.seconds, 12) - spent,
-            spent=spent,
             scored=sum(take.end - take.start for take in _of(takes, scored)),
             start=carried_over(base.network, base.about, about) if base else None,
-            checkpoint=folder / CHECKPOINT,
-            notes={
-                "identity": identity,
-                "settings": asdict(settings),
-                "recordings": [t.case.result.id for t in truths],
-            },
+            run=Run(settings.seed, settings.steps, *left, folder / CHECKPOINT, notes),
         )
         network, steps = fit(team.from_first(job), where, progress)
         if steps < 100:
@@ -147,7 +133,7 @@ def train_on(
         training = {"identity": identity, "settings": asdict(settings), "steps": steps, "device": where.type}
         training |= {"data": summary_of(learned), "trained_on": sorted({truth.mark for truth in learned})}
         training |= {"base": base and base.about.training, "scores": scores, "warnings": warnings}
-        save_model(folder, Model(about.model_copy(update={"training": training}), network))
+        STORE.save(folder, about.model_copy(update={"training": training}), network)
         remove(folder / CHECKPOINT)
     return Training(folder, True, scores, warnings)
 

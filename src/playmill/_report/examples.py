@@ -14,6 +14,8 @@ from playmill._curate.plan import FATES, TRAIN, Plan
 from playmill._motion.record import Motion
 from playmill._report import words
 from playmill._run.pool import Pool, Progress
+from playmill._video.index import VideoIndex
+from playmill._video.source import Video
 from playmill._video.write import VideoWriter
 
 # Together these hold the clips of one page to about 8 MB.
@@ -66,11 +68,15 @@ def _example(plan: Plan, row: int, mp4: str) -> Example:
 def _encode(task: tuple[Case, int, int]) -> str:
     case, start, end = task
     assert case.recording.video is not None
-    index, file = Motion(case.digest or "").index, io.BytesIO()
-    scale = min(_SIDE / max(index.width, index.height), 1)
+    return small_clip(case.recording.video, Motion(case.digest or "").index, start, end)
+
+
+def small_clip(video: Video, index: VideoIndex, start: int, end: int) -> str:
+    """An MP4, in base64. A tiny picture is enlarged, or compression would blur it."""
+    scale, file = _SIDE / max(index.width, index.height), io.BytesIO()
     width, height = (max(round(side * scale / 2) * 2, 2) for side in (index.width, index.height))
     numbers = range(start, min(end, start + max(round(_MOST_SECONDS * index.fps), 1)))
     with VideoWriter(file, index.fps, width, height, crf=27, x264=_X264) as writer:
-        for _, frame in case.recording.video.frames(index, numbers):
+        for _, frame in video.frames(index, numbers):
             writer.write(frame)
     return base64.b64encode(file.getvalue()).decode()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from playmill._audit.findings import duration
 from playmill._audit.result import Audit, EpisodeAudit
 from playmill._report import timeline, words
 from playmill._run.files import write_text
@@ -15,25 +16,30 @@ from playmill._run.pool import Pool, Progress, Workers, no_progress
 if TYPE_CHECKING:
     from playmill import Comparison, Curation, Diagnosis, Preview
     from playmill.idm import Adaptation
+    from playmill.world import Score, Study, Training
 
-    Reported = Adaptation | Audit | Comparison | Curation | Diagnosis | Preview
+    Reported = Adaptation | Audit | Comparison | Curation | Diagnosis | Preview | Score | Study | Training
 
 MAX_DRAWN = 300  # recordings with a timeline; a browser would choke on a whole large corpus
 
 
 def write_report(
-    result: "Adaptation | Audit | Comparison | Curation | Diagnosis | Preview",
+    result: "Reported",
     path: str | Path,
     *,
     workers: Workers = None,
     progress: Progress | None = None,
 ) -> None:
-    """Write one HTML file on what `audit`, `diagnose`, `compare`, `preview`, `curate` or `adapt` gave."""
+    """Write one HTML file on what `audit`, `diagnose`, `compare`, `preview`, `curate`, `idm.adapt` or `world` gave."""
     progress = progress or no_progress
     with Pool(workers) as pool:
         if isinstance(result, Audit):
             return write_page(Path(path), "audit.html", _audit_content(result, pool, progress))
-        from playmill._report import adaptation, plots, selection  # which an audit's report should not wait for
+        from playmill._report import adaptation, world  # which an audit's report should not wait for
+
+        if isinstance(result, world.Score | world.Study | world.Training):
+            return write_page(Path(path), *world.world_page(result, pool, progress))
+        from playmill._report import plots, selection
 
         if isinstance(result, adaptation.Adaptation):
             return write_page(Path(path), "adaptation.html", adaptation.adaptation_content(result))
@@ -56,7 +62,7 @@ def write_page(path: Path, template: str, content: dict[str, Any]) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["words"] = words
+    environment.globals |= {"words": words, "duration": duration}
     page = environment.get_template(template).render(content)
     write_text(path, page.encode(errors="backslashreplace").decode())
 

@@ -1,6 +1,7 @@
 """Sentences that the terminal and the report share."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from playmill._audit.findings import FAULTS, Finding, count, duration
@@ -80,6 +81,15 @@ def figure(value: float | None) -> str:
     if value is None or math.isnan(value):
         return "null"
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def estimate(value: float | None, interval: Sequence[float] | None, sign: str = "") -> str:
+    """With as many decimals as its interval can bear."""
+    if value is None:
+        return ""
+    width = interval[1] - interval[0] if interval else abs(value) / 10
+    form = f"{sign}z,.{0 if width >= 10 else 1 if width >= 1 else 3 if interval and width < 0.04 else 2}f"
+    return format(value, form) + (f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else "")
 
 
 def divergence(value: float | None) -> str:

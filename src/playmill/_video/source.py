@@ -1,6 +1,7 @@
 """A recording's pictures, wherever they are stored."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
@@ -83,6 +84,34 @@ class Excerpt(Video):
 
     def _whole(self) -> VideoIndex:
         return _remembered_index(self.path, stamp(self.path))
+
+
+@dataclass(frozen=True)
+class Reduced(Video):
+    """Some of another video's frames, at a smaller size."""
+
+    whole: Video
+    every: Fraction  # of its frames, one is kept in so many
+    size: tuple[int, int]
+
+    def digest(self) -> str:
+        return hashlib.sha256(repr((self.whole.digest(), self.every, self.size)).encode()).hexdigest()
+
+    def kept(self, frames: int) -> np.ndarray:
+        return np.arange(math.ceil(frames / self.every)) * self.every.numerator // self.every.denominator
+
+    def index(self) -> VideoIndex:
+        whole = self.whole.index()
+        kept = self.kept(whole.frames)
+        keyframes = np.unique(np.searchsorted(kept, whole.keyframes).clip(max=len(kept) - 1))
+        return replace(steady_index(len(kept), whole.fps / self.every, *self.size), keyframes=keyframes)
+
+    def frames(self, index: VideoIndex, numbers: Iterable[int], *, rough: bool = False) -> Frames:
+        whole, (width, height) = self.whole.index(), self.size
+        kept = self.kept(whole.frames)
+        for number, frame in self.whole.frames(whole, (int(kept[number]) for number in numbers), rough=rough):
+            small = converted(frame, "yuv420p", width=width, height=height, interpolation="AREA")
+            yield int(np.searchsorted(kept, number)), small
 
 
 @lru_cache(8)

@@ -23,13 +23,14 @@ class VideoWriter:
         crf: float = 23,
         preset: str = "veryfast",
         x264: str = "",
+        pixels: str = "yuv420p",
     ) -> None:
         """`x264` holds further settings in the encoder's own `name=value:name=value` form."""
         self._container = av.open(target, "w", format="mp4", options={"fflags": "+bitexact"})
         options = {"crf": str(crf), "preset": preset, "x264-params": f"cpu-independent=1:{x264}".strip(":")}
         self._stream = self._container.add_stream("libx264", rate=fps, options=options)
         encoder = self._stream.codec_context
-        encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, pixels
         # x264's output depends on its thread count, and the cores are already busy with other videos.
         encoder.thread_count = 1
         self._tick = 1 / Fraction(fps)
@@ -43,13 +44,13 @@ class VideoWriter:
         """
         frame = picture if isinstance(picture, av.VideoFrame) else av.VideoFrame.from_ndarray(picture, format="rgb24")
         encoder = self._stream.codec_context
-        if (frame.width, frame.height, frame.format.name) != (encoder.width, encoder.height, "yuv420p"):
+        if (frame.width, frame.height, frame.format.name) != (encoder.width, encoder.height, encoder.pix_fmt):
             was_rgb = frame.format.is_rgb
             frame = self._reformatter.reformat(
                 frame,
                 encoder.width,
                 encoder.height,
-                "yuv420p",
+                encoder.pix_fmt,
                 interpolation="AREA",
                 threads=1,
                 dst_colorspace=Colorspace.ITU601 if was_rgb else None,

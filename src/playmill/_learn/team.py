@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -25,6 +26,14 @@ def device_named(name: str | None) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise PlaymillError(f"The device {name!r} cannot be used ({error}). Name cpu, cuda or cuda:N.") from None
     return device
+
+
+@cache
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Where it is emulated, it is several times as slow as float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def rank() -> int:

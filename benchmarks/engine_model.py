@@ -1,0 +1,34 @@
+"""Freedoom itself as a world model: a perfect one, or one whose walls hold nobody."""
+
+import json
+import shutil
+from itertools import islice
+from pathlib import Path
+
+import wanderer
+
+from playmill._demo.damage import Take as Log
+from playmill._record import engine
+from playmill._record.freedoom import Take
+from playmill._record.movement import Movement
+from playmill._record.step import Action
+from playmill._record.styles import STYLES
+from playmill._video.write import VideoWriter
+
+
+def write_rollouts(scripts: list[Path], real: Path, out: Path, noclip: bool) -> None:
+    """`real` is the blind bot's play, which is played again up to each script's start."""
+    out.mkdir(parents=True, exist_ok=True)
+    for script in (own for own in scripts if not (out / own.name).exists()):
+        about = json.loads(script.with_suffix(".json").read_text())
+        origin, start = json.loads((real / f"{about['source_episode']}.json").read_text()), about["source_frame"]
+        columns, size = Log.of(script).columns, (origin["width"], origin["height"])
+        actions = [Action(*row) for row in zip(*(columns[name].tolist() for name in Action._fields), strict=True)]
+        take = Take(
+            origin["map"], STYLES["explorer"], origin["seed"], origin["number"], start + len(actions), size, Movement()
+        )
+        with VideoWriter((out / script.name).with_suffix(".mp4"), engine.FPS, *size) as writer:
+            for picture, _, _ in islice(wanderer.play(take, False, (start, actions, noclip)), start, None):
+                writer.write(picture)
+        for suffix in (".json", ".csv"):
+            shutil.copy(script.with_suffix(suffix), out)

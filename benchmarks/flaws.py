@@ -1,0 +1,98 @@
+"""Real clips with a known flaw, as a world model might have it."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from playmill._demo.damage import Take
+from playmill._video.index import index_video
+from playmill._video.read import converted, read_frames
+from playmill._video.write import VideoWriter
+
+SECONDS = 8
+Clip = tuple[np.ndarray, dict[str, np.ndarray]]  # RGB frames, and a column for each control
+
+
+def frozen(own: Clip, _: Clip, rng: np.random.Generator) -> Clip:
+    return own[0][[0] * len(own[0])], own[1]
+
+
+def deaf(own: Clip, other: Clip, _: np.random.Generator) -> Clip:
+    return own[0], other[1]
+
+
+def late(own: Clip, _: Clip, rng: np.random.Generator) -> Clip:
+    return own[0][(np.arange(len(own[0])) - rng.integers(3, 11)).clip(0)], own[1]
+
+
+def half_gain(own: Clip, *_: object) -> Clip:
+    return own[0], {name: 2 * values if name.startswith("mouse_d") else values for name, values in own[1].items()}
+
+
+def spliced(own: Clip, other: Clip, rng: np.random.Generator, jumps: int = 3) -> Clip:
+    """To another clip and back. The log is cut with the picture, so that nothing else is wrong."""
+    count = len(own[0])
+    cuts = ((np.arange(jumps) + rng.uniform(0.15, 0.85, jumps)) * count / jumps).astype(int)
+    away = np.searchsorted(cuts, np.arange(count), "right") % 2 == 1
+    frames = np.where(away[:, None, None, None], other[0], own[0])
+    return frames, {name: np.where(away, other[1][name], values) for name, values in own[1].items()}
+
+
+def spliced_once(own: Clip, other: Clip, rng: np.random.Generator) -> Clip:
+    return spliced(own, other, rng, 1)
+
+
+def double_gain(own: Clip, *_: object) -> Clip:
+    return own[0], {name: values / 2 if name.startswith("mouse_d") else values for name, values in own[1].items()}
+
+
+def collapsing(own: Clip, _: Clip, rng: np.random.Generator) -> Clip:
+    """It fades into one blurred picture, and stays there."""
+    at, frames = rng.integers(len(own[0]) // 4, len(own[0]) // 2), own[0].copy()
+    mush = cv2.GaussianBlur(frames[at], (0, 0), frames.shape[2] / 20)
+    for step, frame in enumerate(frames[at:]):
+        frame[:] = cv2.addWeighted(frame, 1 - min(step / 20, 1), mush, min(step / 20, 1), 0)
+    return frames, own[1]
+
+
+def blurred(own: Clip, *_: object) -> Clip:
+    return np.stack([cv2.GaussianBlur(frame, (0, 0), own[0].shape[2] / 120) for frame in own[0]]), own[1]
+
+
+FLAWS: dict[str, Callable[..., Clip]] = {"clean": lambda own, *_: own}
+FLAWS |= {
+    own.__name__: own
+    for own in (frozen, deaf, late, half_gain, spliced, spliced_once, double_gain, collapsing, blurred)
+}
+
+
+def read_clip(video: Path, start: int) -> Clip:
+    index = index_video(video)
+    numbers = range(start, start + round(SECONDS * index.fps))
+    frames = np.stack([converted(frame, "rgb24").to_ndarray() for _, frame in read_frames(video, index, numbers)])
+    return frames, {name: values[numbers] for name, values in Take.of(video).columns.items()}
+
+
+def write_sets(videos: list[Path], out: Path, clips: int, seed: int = 0) -> None:
+    """Clips are drawn blindly, so the clean ones hold real play's deaths, teleports and walls."""
+    rng, indexes = np.random.default_rng(seed), {video: index_video(video) for video in videos}
+    length = {video: round(SECONDS * index.fps) for video, index in indexes.items()}
+    places = [(v, at) for v, index in indexes.items() for at in range(35, index.frames - length[v], length[v])]
+    places = [places[n] for n in rng.permutation(len(places))[:clips]]
+    for number, (video, start) in enumerate(places):
+        if (out / f"blurred/{number:03}.json").exists():
+            continue
+        own, other, index = read_clip(video, start), read_clip(*places[number - 1]), indexes[video]
+        about = json.loads(video.with_suffix(".json").read_text())
+        about |= {"probe": "replay", "source_episode": video.stem, "source_frame": start}
+        for name, flaw in FLAWS.items():
+            frames, columns = flaw(own, other, np.random.default_rng([seed, number]))
+            (path := out / name / f"{number:03}.mp4").parent.mkdir(parents=True, exist_ok=True)
+            with VideoWriter(path, index.fps, index.width, index.height, preset="superfast") as writer:
+                for frame in frames:
+                    writer.write(frame)
+            Take(path, columns, *[np.arange(len(frames))] * 2).write_log(path.with_suffix(".csv"))
+            path.with_suffix(".json").write_text(json.dumps(about))

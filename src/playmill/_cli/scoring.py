@@ -1,0 +1,176 @@
+"""The commands that judge any world model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import playmill
+from playmill._audit.findings import count
+from playmill._cli.options import AsJson, Backbones, Device, Real, Report, Workers, check_report, make_report
+from playmill._cli.terminal import progress_bars, say, say_json, say_table, say_warnings
+from playmill._errors import PlaymillError
+
+Rollouts = Annotated[
+    str, typer.Argument(metavar="ROLLOUTS", help="A model's videos, beside the inputs that it was given.")
+]
+Out = Annotated[str, typer.Argument(metavar="OUT", help="The folder to write.")]
+Count = Annotated[int, typer.Option("--count", metavar="N", help="Of probes. Half replay real inputs.")]
+Seconds = Annotated[float, typer.Option(metavar="S", help="Of each probe.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="For what is drawn from the play.")]
+
+
+def score(
+    rollouts: Rollouts, real: Real, report: Report = None, as_json: AsJson = False, workers: Workers = None
+) -> None:
+    """Judge how playable a model's rollouts are."""
+    from playmill._report import world_tables as tables
+
+    for source in (rollouts, real):
+        check_report(source, report)
+    with progress_bars() as progress:
+        result = playmill.world.score(rollouts, real, workers=workers, progress=progress)
+    say_warnings(result.warnings)
+    make_report(result, report, workers)
+    if as_json:
+        return say_json(result.to_dict())
+    say(tables.verdict(result) + "\n")
+    say_table([*tables.failure_rows(result), [""], *tables.control_rows(result)])
+
+
+def probes(
+    out: Out,
+    real: Real,
+    number: Count = 64,
+    seconds: Seconds = 8,
+    fps: Annotated[float | None, typer.Option(metavar="F", help="The model's. Default: the real play's.")] = None,
+    context: Annotated[int, typer.Option(metavar="N", help="Real frames that the model starts from.")] = 4,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Write scripts of inputs, to run through a model yourself."""
+    with progress_bars() as progress:
+        names = playmill.world.write_probes(
+            real,
+            out,
+            count=number,
+            seconds=seconds,
+            fps=fps,
+            context=context,
+            seed=seed,
+            workers=workers,
+            progress=progress,
+        )
+    if as_json:
+        return say_json({"version": 1, "path": out, "probes": names})
+    say(
+        f"{out} holds {count(len(names), 'script')} in scripts/, and the frames that each begins from in starts/.",
+        "green",
+    )
+    say(
+        f"Put the model's video of each beside its script, and run `playmill world score {Path(out, 'scripts')} --real {real}`."
+    )
+
+
+def drive(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A folder, or FILE.py:NAME or MODULE:NAME that makes one.")
+    ],
+    out: Out,
+    real: Real,
+    number: Count = 64,
+    seconds: Seconds = 8,
+    seed: Seed = 0,
+    device: Device = None,
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Run a model that offers `reset` and `step` through the probes."""
+    from contextlib import redirect_stdout
+    from sys import stderr
+
+    with progress_bars() as progress, redirect_stdout(stderr):
+        names = playmill.world.drive(
+            model_named(model, device),
+            real,
+            out,
+            count=number,
+            seconds=seconds,
+            seed=seed,
+            workers=workers,
+            progress=progress,
+        )
+    if as_json:
+        return say_json({"version": 1, "path": out, "probes": names})
+    say(
+        f"{out} holds {count(len(names), 'rollout')}. Judge them with `playmill world score {out} --real {real}`.",
+        "green",
+    )
+
+
+def appearance(
+    rollouts: Rollouts,
+    real: Real,
+    backbone: Backbones = None,
+    clips: Annotated[int, typer.Option(metavar="N", help="Of 16 frames, in each sample.")] = 256,
+    seed: Seed = 0,
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure how like real play the rollouts look."""
+    from playmill._report.world_tables import appearance_rows
+
+    with progress_bars() as progress:
+        result = playmill.world.appearance(
+            rollouts, real, backbones=backbone or (), clips=clips, seed=seed, device=device, progress=progress
+        )
+    say_warnings(result.warnings)
+    if as_json:
+        return say_json(result.to_dict())
+    say_table(appearance_rows(result)) if result.metrics else say("Nothing could be measured.")
+
+
+def votes(
+    folder: Annotated[str, typer.Argument(metavar="VOTES", help="A folder that `play --votes` wrote.")],
+    real: Real,
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Sum up blind ratings: do raters agree with each other, and with the score?"""
+    from playmill._report.words import estimate
+
+    with progress_bars() as progress:
+        result = playmill.world.agreement(folder, real, workers=workers, progress=progress)
+    say_warnings(result.warnings)
+    if as_json:
+        return say_json(result.to_dict())
+    for who, own in (("People", result.people), ("Scripted raters", result.scripted)):
+        if own:
+            between, scored = own["between_raters"], own["with_score"]
+            say(f"{who}: {count(own['votes'], 'vote')} by {count(own['raters'], 'rater')}, {own['ties']} tied.")
+            for model, wins in own["wins"].items():
+                say(
+                    f"{model} won {wins}, and scores {estimate(result.playability[model], None) or 'nothing'}.",
+                    indent=2,
+                )
+            for words, found in (
+                (f"each other, on {count(between['starts'], 'start')}", between),
+                (f"the score, in {count(scored['votes'], 'vote')}", scored),
+            ):
+                say(
+                    f"Agreement with {words}: {estimate(found['share'], found['interval']) or 'cannot tell'}.", indent=2
+                )
+
+
+def model_named(name: str, device: str | None) -> Any:
+    """Anything but a folder runs the user's own code."""
+    from playmill._curate.functions import function_named
+
+    if Path(name).is_dir() or ":" not in name or "://" in name:
+        return playmill.world.load(name, device=device)
+    try:
+        make = function_named(name, [Path()]).load()
+    except ValueError as error:
+        raise PlaymillError(f"The model {name} cannot be made: {error}.") from None
+    return make()

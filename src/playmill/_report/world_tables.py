@@ -1,0 +1,107 @@
+"""What is known of world models, as sentences and rows of text for the terminal and the pages."""
+
+from typing import Any
+
+from playmill._appearance.result import Appearance
+from playmill._audit.findings import count, duration
+from playmill._report.words import estimate, figure
+from playmill._score.result import Score
+from playmill._world.results import Study
+
+
+def verdict(score: Score) -> str:
+    if score.playability is None:
+        return "Cannot tell how playable the rollouts are."
+    real = figure(score.real["playability"] and round(score.real["playability"], 2))
+    judged = count(sum(own["playability"] is not None for own in score.rollouts), "rollout")
+    return f"Playability {estimate(score.playability, score.interval)} over {judged}. Real play scores {real}."
+
+
+def failure_rows(score: Score) -> list[list[str]]:
+    sides = score.to_dict(), score.real
+    return [
+        ["Share of stretches with", "Rollouts", "Real play"],
+        *(
+            [kind, *(_rate(own["failures"][kind], own["failure_intervals"][kind]) for own in sides)]
+            for kind in score.failures
+        ),
+        ["Median time to a failure", *map(_first_failure, sides)],
+    ]
+
+
+def control_rows(score: Score) -> list[list[str]]:
+    rows = [[name, _rate(own), _rate(score.real["controls"][name])] for name, own in score.controls.items()]
+    return [["Share of the time that it follows", "Rollouts", "Real play"], *rows]
+
+
+def _rate(share: float | None, ends: list[float] | None = None) -> str:
+    return "not tested" if share is None else f"{share:.0%}" + (f" ({ends[0]:.0%} to {ends[1]:.0%})" if ends else "")
+
+
+def _first_failure(figures: dict[str, Any]) -> str:
+    seconds, longest = figures["seconds_to_first_failure"], figures["survival"][-1][0]
+    return f"{seconds:.1f} s" if seconds is not None else f"over {longest:.0f} s" if longest else "not tested"
+
+
+def metric_name(metric: dict[str, Any]) -> str:
+    return metric["name"] + f" ({metric['backbone']})" * bool(metric["backbone"])
+
+
+def appearance_rows(result: Appearance) -> list[list[str]]:
+    rows = [
+        [
+            metric_name(m),
+            figure(m["value"]),
+            "" if m["real"] is None else figure(m["real"]),
+            f"{m['samples']:,}",
+            "lower" if m["lower_is_better"] else "higher",
+        ]
+        for m in result.metrics
+    ]
+    return [["", "Rollouts", "Real against real", "Samples", "Better"], *rows]
+
+
+def checkpoint_rows(points: list[dict[str, Any]]) -> list[list[str]]:
+    rows = [
+        [
+            f"{own['steps']:,}",
+            estimate(own["playability"], own["interval"]),
+            *(figure(m["value"]) for m in own["appearance"]),
+        ]
+        for own in points
+    ]
+    return [["Steps", "Playability", *map(metric_name, points[0]["appearance"])], *rows]
+
+
+def study_rows(study: Study) -> list[list[str]]:
+    names = list(study.arms[0]["figures"])
+    rows = [
+        [arm["name"], duration(arm["seconds"]), *(estimate(**arm["figures"][name]) for name in names)]
+        for arm in study.arms
+    ]
+    real = ["real play", "", *(estimate(study.real.get(name), None) for name in names)]
+    return [["", "Play", *(name[0].upper() + name[1:] for name in names)], *rows, real]
+
+
+def difference_rows(study: Study) -> list[list[str]]:
+    """From the first arm. A star marks an interval that leaves out 0."""
+    names, first = list(study.arms[0]["figures"]), study.arms[0]["name"]
+    cells = {
+        (own["arm"], own["figure"]): estimate(own["value"], own["interval"], "+") + " *" * own["clear"]
+        for own in study.differences
+        if own["minus"] == first
+    }
+    rows = [[arm["name"], *(cells.get((arm["name"], name), "") for name in names)] for arm in study.arms[1:]]
+    return [[f"Less {first}", *(name[0].upper() + name[1:] for name in names)], *rows]
+
+
+def study_verdict(study: Study) -> str:
+    first = study.arms[0]["name"]
+    own = [d for d in study.differences if d["minus"] == first and d["figure"] == "playability" and d["clear"]]
+    sides = {word: [d["arm"] for d in own if d["value"] * sign > 0] for word, sign in (("more", 1), ("less", -1))}
+    found = [f"{word.capitalize()} playable than {first}: {', '.join(arms)}." for word, arms in sides.items() if arms]
+    if len(own) < len(study.arms) - 1:
+        found.append(
+            f"{'For the others, no' if own else 'No'} measurable difference in playability from {first} at this size."
+        )
+    return " ".join(found)

@@ -1,0 +1,234 @@
+"""`world probes` and `world drive`: write the scripts, and run any model through them."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import Any, Protocol
+
+import cv2
+import numpy as np
+
+from playmill._audit.corpus import open_source
+from playmill._curate.units import ESTIMATED, SCALE
+from playmill._episode.controls import MOUSE
+from playmill._errors import PlaymillError
+from playmill._motion.record import Motion
+from playmill._run.files import atomic, write_text
+from playmill._run.memo import fingerprint
+from playmill._run.places import place, refuse_inside
+from playmill._run.pool import Pool, Progress, Workers, no_progress
+from playmill._score.game import learn_game
+from playmill._score.measures import LEAST_SECONDS, SECONDS
+from playmill._score.probes import Script, scripts_of
+from playmill._score.takes import read_real, real_takes
+from playmill._video.read import converted
+from playmill._video.write import VideoWriter
+from playmill._write.plain import csv_head, csv_rows
+
+Action = Mapping[str, float]
+_MARK = ".playmill-probes"
+_SMALL = 160  # pixels across, up to which compression would harm a frame as much as a model's own flaws do
+
+
+class WorldModel(Protocol):
+    """Anything that can be played. Frames are (height, width, 3) uint8 RGB.
+
+    It may have `fps`, `context` (frames, by default 4) and `mouse_degrees_per_count`.
+    """
+
+    def reset(self, frames: np.ndarray, actions: Sequence[Action]) -> object:
+        """Start from these real frames. `actions` has the inputs between them, so one fewer."""
+
+    def step(self, action: Action) -> np.ndarray:
+        """The next frame."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    script: Script
+    controls: list[str]
+    context: int
+    factor: float  # from the real play's mouse counts to the model's
+    about: dict[str, Any]
+
+    @property
+    def fps(self) -> Fraction:
+        return Motion(self.script.take.digest).index.fps
+
+    def frames(self) -> np.ndarray:
+        take, numbers = self.script.take, range(self.script.start - self.context + 1, self.script.start + 1)
+        found = take.video.frames(Motion(take.digest).index, numbers)
+        return np.stack([converted(frame, "rgb24").to_ndarray() for _, frame in found])
+
+    def before(self) -> list[dict[str, float]]:
+        rows, inputs = range(self.script.start - self.context + 1, self.script.start), self.script.take.inputs
+        return self._named([inputs[name][row] if name in inputs else 0 for name in self.controls] for row in rows)
+
+    def actions(self) -> list[dict[str, float]]:
+        return self._named(self.script.actions)
+
+    def _named(self, rows: Iterable[Iterable[float]]) -> list[dict[str, float]]:
+        factors = [self.factor if name in MOUSE else 1 for name in self.controls]
+        return [
+            {n: round(float(v) * f, 4) + 0 for n, v, f in zip(self.controls, row, factors, strict=True)} for row in rows
+        ]
+
+
+def write_probes(
+    real: str | Path,
+    out: str | Path,
+    *,
+    count: int = 64,
+    seconds: float = SECONDS,
+    fps: float | None = None,
+    context: int = 4,
+    seed: int = 0,
+    workers: Workers = None,
+    progress: Progress | None = None,
+) -> list[str]:
+    """Write scripts to `out`/scripts, and the `context` real frames that each starts from to `out`/starts.
+
+    A model's video of each script, put beside it, makes `out`/scripts a folder of rollouts. Returns their names.
+    """
+    folder = _target(real, out)
+    probes = plan_probes(real, count, seconds, fps, context, None, seed, workers, progress or no_progress)
+    _claim(folder, probes)
+    for probe in probes:
+        write_video(folder / f"starts/{probe.name}.mp4", probe.frames(), probe.fps)
+        _write_log(folder / f"starts/{probe.name}.csv", [*probe.before(), probe.actions()[0]])
+        _write_script(folder / "scripts", probe)
+    return [probe.name for probe in probes]
+
+
+def drive(
+    model: WorldModel,
+    real: str | Path,
+    out: str | Path,
+    *,
+    count: int = 64,
+    seconds: float = SECONDS,
+    seed: int = 0,
+    workers: Workers = None,
+    progress: Progress | None = None,
+) -> list[str]:
+    """Run `model` through the probes, and write its rollouts to the plain folder `out`. Returns their names.
+
+    The same seed gives every model of one frame rate the same starts and inputs.
+    """
+    folder, progress = _target(real, out), progress or no_progress
+    probes = probes_for(model, real, count, seconds, seed, workers, progress)
+    write_rollouts(model, probes, folder, progress)
+    return [probe.name for probe in probes]
+
+
+def probes_for(
+    model: WorldModel, real: str | Path, count: int, seconds: float, seed: int, workers: Workers, progress: Progress
+) -> list[Probe]:
+    if not all(callable(getattr(model, name, None)) for name in ("reset", "step")):
+        raise PlaymillError(f"A model must offer `reset` and `step`, and this {type(model).__name__} does not.")
+    settings = getattr(model, "fps", None), getattr(model, "context", 4), getattr(model, SCALE, None)
+    return plan_probes(real, count, seconds, *settings, seed, workers, progress)
+
+
+def plan_probes(
+    real: str | Path, count: int, seconds: float, fps: float | None, context: int, scale: float | None, seed: int,
+    workers: Workers, progress: Progress,
+) -> list[Probe]:  # fmt: skip
+    for name, right, needs in (
+        ("count", 1 <= count <= 100_000, "from 1 to 100,000"),
+        ("seconds", LEAST_SECONDS <= seconds <= 3600, f"from {LEAST_SECONDS:g} to 3,600"),
+        ("fps", fps is None or 1 <= fps <= 1000, "from 1 to 1,000"),
+        ("context", 1 <= context <= 1024, "from 1 to 1,024"),
+        ("seed", seed >= 0, "0 or more"),
+    ):
+        if not right:
+            raise PlaymillError(f"{name} must be {needs}.")
+    with Pool(workers) as pool:
+        play = read_real(open_source(real), pool, progress)
+        most = float(np.median([case.result.fps or 0 for case in play.cases]))
+        if (fps or 0) > 1.1 * most:
+            raise PlaymillError(
+                f"The model takes {fps:g} frames a second, and the real play has only {most:g}. Name other play."
+            )
+        takes = real_takes(play, fps or most, None, pool, progress)
+    game, probes = learn_game(takes, play), list[Probe]()
+    for script in scripts_of(takes, game, count, seconds, context, seed):
+        take, units = script.take, {SCALE: scale or play.scale, ESTIMATED: not play.declared}
+        about = {"title": take.recording.text("title"), "player": "script", "video": "generated", "probe": script.kind}
+        about |= {"source_episode": take.recording.id, "source_frame": int(take.frames[script.start])}
+        about |= {"probe_seconds": [round(at / take.picture.fps, 3) for at in script.span]} if script.span else {}
+        factor = play.scale / scale if play.scale and scale else 1
+        name = f"{len(probes):03}-{script.kind}"
+        probes.append(Probe(name, script, game.controls, context, factor, about | (units if play.scale else {})))
+    return probes
+
+
+def write_rollouts(model: WorldModel, probes: list[Probe], folder: Path, progress: Progress) -> None:
+    _claim(folder, probes)
+    # Our own models take many probes at once, which is several times as fast.
+    many = getattr(model, "_rollouts", None) or (lambda probes: (_rollout(model, own) for own in probes))
+    for done, (probe, frames) in enumerate(zip(probes, many(probes), strict=True), 1):
+        write_video(folder / f"{probe.name}.mp4", frames, probe.fps)
+        _write_script(folder, probe)
+        progress("Driving the model", done, len(probes))
+
+
+def _rollout(model: WorldModel, probe: Probe) -> Iterator[np.ndarray]:
+    """Frame 0 is the last real one."""
+    model.reset(frames := probe.frames(), probe.before())
+    for number, action in enumerate(probe.actions()[:-1]):
+        frame = checked_frame(model.step(action))
+        if not number:
+            yield cv2.resize(frames[-1], frame.shape[1::-1], interpolation=cv2.INTER_AREA)
+        yield frame
+
+
+def checked_frame(made: Any) -> np.ndarray:
+    """A copy, as a model may draw its next frame over this one."""
+    frame = np.array(np.asarray(made), order="C")
+    if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3 or min(frame.shape[:2]) < 2:
+        raise PlaymillError(f"`step` must return (height, width, 3) uint8 RGB, not {frame.shape} {frame.dtype}.")
+    return frame
+
+
+def _target(real: str | Path, out: str | Path) -> Path:
+    refuse_inside(place(real), folder := place(out), "The output")
+    if folder.exists() and not (folder / _MARK).exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+        raise PlaymillError(f"{folder} exists and holds no probes or rollouts. Name a new or empty folder.")
+    return folder
+
+
+def _claim(folder: Path, probes: list[Probe]) -> None:
+    """Rollouts of other probes would be scored along with these."""
+    plan = fingerprint([(probe.name, probe.about, probe.script.actions) for probe in probes])
+    if (mark := folder / _MARK).exists() and mark.read_bytes() != plan.encode():
+        raise PlaymillError(f"{folder} holds other probes or their rollouts. Remove it, or name another folder.")
+    write_text(mark, plan)
+
+
+def write_video(path: Path, frames: Iterable[np.ndarray], fps: Fraction) -> None:
+    first = next(frames := iter(frames))
+    size = first.shape[1] // 2 * 2, len(first) // 2 * 2
+    crf, pixels = (0, "yuv444p") if size[0] <= _SMALL else (14, "yuv420p")
+    with atomic(path) as partial, VideoWriter(partial, fps, *size, crf=crf, pixels=pixels) as video:
+        for frame in chain([first], frames):
+            video.write(frame)
+
+
+def _write_script(folder: Path, probe: Probe) -> None:
+    write_rollout_log(folder / probe.name, probe.actions(), probe.about | {"fps": float(probe.fps)})
+
+
+def write_rollout_log(stem: Path, actions: list[dict[str, float]], about: dict[str, Any]) -> None:
+    write_text(stem.with_suffix(".json"), json.dumps(about | csv_head(list(actions[0]))[1], indent=1) + "\n")
+    _write_log(stem.with_suffix(".csv"), actions)
+
+
+def _write_log(path: Path, rows: list[dict[str, float]]) -> None:
+    columns = [np.arange(len(rows)), *np.array([list(row.values()) for row in rows], float).T]
+    with atomic(path) as partial:
+        partial.write_bytes(csv_head(["frame", *rows[0]])[0] + csv_rows(columns))

@@ -1,0 +1,136 @@
+const $ = id => document.getElementById(id);
+const DEGREES_PER_PIXEL = 0.15, ARROW_DEGREES_A_SECOND = 140;
+const SPELLINGS = {Control: "ctrl", Escape: "esc", CapsLock: "caps_lock", PageUp: "page_up", PageDown: "page_down"};
+const BUTTONS = ["mouse_left", "mouse_middle", "mouse_right"];
+const {blind} = await (await fetch("about")).json();
+const held = new Set(), tapped = new Set(), sliders = new Map();
+let round, turn, steps, loop = 0, moved = {mouse_dx: 0, mouse_dy: 0};
+
+async function post(route, body) {
+  const answer = await fetch(route, {method: "POST", headers: {"Content-Type": "application/json"}, body: JSON.stringify(body)});
+  if (!answer.ok) throw new Error((await answer.json().catch(() => ({}))).detail ?? "The model failed. The terminal says why.");
+  return answer;
+}
+
+async function draw(action) {
+  const answer = await post("step", {round: round.id, turn, action});
+  const picture = await createImageBitmap(await answer.blob()), screen = $("screen");
+  // The real first frame gives the shape: a model's own size would give it away.
+  if (!action) screen.height = Math.round(screen.width * picture.height / picture.width);
+  screen.getContext("2d").drawImage(picture, 0, 0, screen.width, screen.height);
+}
+
+async function begin() {
+  round = await (await post("round", {rater: $("rater").value, scripted: navigator.webdriver})).json();
+  $("who").hidden = $("choices").hidden = true;
+  $("game").hidden = false;
+  await ready(0);
+}
+
+async function ready(number) {
+  [turn, steps] = [number, 0];
+  loop++;
+  $("title").textContent = blind ? `Round ${round.rated + 1}: the ${["first", "second"][turn]} model` : "Play the model";
+  showControls(round.turns[turn].controls);
+  await draw(null);
+  offer("Click to play. Esc pauses.");
+}
+
+function offer(words) {
+  Object.assign($("go"), {textContent: words, hidden: false});
+}
+
+function showControls(controls) {
+  const element = (tag, fields) => Object.assign(document.createElement(tag), fields);
+  const analog = name => /^(pad|action)_/.test(name);
+  $("keys").replaceChildren(...controls.filter(name => !analog(name)).map(name => element("kbd", {textContent: name})));
+  sliders.clear();
+  $("sliders").replaceChildren(...controls.filter(analog).map(name => {
+    const label = element("label", {textContent: `${name} `});
+    sliders.set(name, label.appendChild(element("input", {type: "range", min: -1, max: 1, step: 0.05, value: 0})));
+    return label;
+  }));
+}
+
+function action({controls, degrees, fps}) {
+  // A tap between two frames still counts. The arrow keys turn, unless they are the game's own.
+  const down = name => held.has(name) || tapped.has(name), spare = name => down(name) && !controls.includes(name);
+  const arrows = {mouse_dx: spare("right") - spare("left"), mouse_dy: (spare("down") - spare("up")) / 2};
+  const values = controls.map(name => {
+    if (name in moved) return (moved[name] * DEGREES_PER_PIXEL + arrows[name] * ARROW_DEGREES_A_SECOND / fps) / (degrees ?? DEGREES_PER_PIXEL);
+    return sliders.has(name) ? Number(sliders.get(name).value) : Number(down(name));
+  });
+  const found = new Map(controls.map((name, place) => [name, values[place]]));
+  for (const key of $("keys").children) key.classList.toggle("down", Boolean(found.get(key.textContent)));
+  moved = {mouse_dx: 0, mouse_dy: 0};
+  tapped.clear();
+  return Object.fromEntries(found);
+}
+
+async function run() {
+  const own = ++loop, about = round.turns[turn], times = [];
+  $("go").hidden = true;
+  // Sliders need the pointer.
+  if (!sliders.size) $("screen").requestPointerLock()?.catch(() => {});
+  action(about);
+  for (let due = performance.now(); own === loop && steps !== about.steps; ) {
+    await draw(action(about));
+    times.push(performance.now());
+    if (times.length > 30) times.shift();
+    if (times.length > 5 && !blind) $("rate").textContent = `${(1000 * (times.length - 1) / (times.at(-1) - times[0])).toFixed(1)} of ${about.fps} frames a second`;
+    steps++;
+    if (blind) Object.assign($("left"), {hidden: false, value: steps / about.steps});
+    due = Math.max(due + 1000 / about.fps, performance.now() - 100);
+    await new Promise(done => setTimeout(done, due - performance.now()));
+  }
+  if (own !== loop) return;
+  loop++;
+  document.exitPointerLock();
+  if (turn === 0) return ready(1);
+  $("title").textContent = "Which followed your controls better, and kept its world together?";
+  $("choices").hidden = false;
+}
+
+function pause() {
+  held.clear();
+  if (!round || !$("go").hidden || steps === round.turns[turn].steps) return;
+  loop++;
+  offer("Paused. Click to go on.");
+}
+
+function names({code}) {
+  const [, base, side] = code.match(/^(?:Key|Digit|Arrow)?(.*?)(Left|Right)?$/);
+  const name = SPELLINGS[base] ?? base.toLowerCase();
+  return name && side ? [name, side.toLowerCase() + name, `${side.toLowerCase()}_${name}`] : [name || side?.toLowerCase()];
+}
+
+const press = own => own.forEach(name => { held.add(name); tapped.add(name); });
+const guarded = work => async event => {
+  event.preventDefault();
+  $("trouble").textContent = "";
+  await work(event).catch(error => { $("trouble").textContent = error.message; document.exitPointerLock(); });
+};
+addEventListener("keydown", event => {
+  if (!round || !$("go").hidden || !$("choices").hidden) return;
+  if (event.code === "Escape") return pause();
+  event.preventDefault();
+  press(names(event));
+});
+addEventListener("keyup", event => names(event).forEach(name => held.delete(name)));
+addEventListener("blur", pause);
+addEventListener("mouseup", event => held.delete(BUTTONS[event.button]));
+document.addEventListener("pointerlockchange", () => document.pointerLockElement || pause());
+$("screen").addEventListener("mousedown", event => press([BUTTONS[event.button]]));
+$("screen").addEventListener("contextmenu", event => event.preventDefault());
+$("screen").addEventListener("mousemove", event => { moved.mouse_dx += event.movementX; moved.mouse_dy += event.movementY; });
+$("go").onclick = guarded(run);
+$("again").onclick = $("who").onsubmit = guarded(begin);
+for (const button of $("choices").children) {
+  button.onclick = guarded(async () => {
+    await post("vote", {round: round.id, choice: button.dataset.choice ? Number(button.dataset.choice) : null});
+    await begin();
+  });
+}
+$("again").hidden = blind;
+$("who").hidden = !blind;
+if (!blind) $("again").click();
