@@ -31,6 +31,7 @@ def folder(tmp_path, monkeypatch):
         ("docs/curate.md", "dataset/manifest.json"),
         ("docs/diagnose.md", "comparison.html"),
         ("docs/select.md", "preview.html"),
+        ("docs/playability.md", "playability.html"),
         ("docs/record.md", "OUT/freedoom-s0-001.mp4"),
     ],
 )
