@@ -87,9 +87,7 @@ def main() -> None:
     print({name: round(float(own), 2) for name, own in zip(WEIGHTS, found, strict=True)})
     for look, total in splices.items():
         own, named = np.array(looks) == look, x @ found > 0
-        print(
-            f"{look}: of {total} splices {np.sum(own & y)} are suspected and {np.sum(own & y & named)} named; {np.sum(own & ~y & named)} others are, the game's own among them"
-        )
+        print(f"{look}: {np.sum(own & y & named)} of {total} splices are named, and {np.sum(own & ~y & named)} others")
 
 
 if __name__ == "__main__":

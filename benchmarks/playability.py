@@ -91,9 +91,7 @@ def engine(args: argparse.Namespace) -> None:
                     path.write_text(json.dumps(json.loads(path.read_text()) | {"probe_seconds": None}))
             found.append(playmill.world.score(folder, real))
         rates = [(own.playability, own.failures["clipping"], own.stretches) for own in found]
-        print(
-            f"{len(walls)} walls, {'as probes' if told else 'unmarked'}: AUC {auc(*found, 'clipping'):.3f}; passed, held: {rates}"
-        )
+        print(f"{len(walls)} walls, marked {told}: AUC {auc(*found, 'clipping'):.3f}; {rates}")
 
 
 def speed(args: argparse.Namespace) -> None:

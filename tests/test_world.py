@@ -181,8 +181,10 @@ def test_diamonds_own_method_trains_on_two_processes(dataset, tmp_path):
     """With no guide, and AdamW."""
     (script := tmp_path / "run.py").write_text(
         "from dataclasses import replace\nfrom playmill._cli import main\nfrom playmill._world.presets import PRESETS\n"
-        "own = PRESETS['csgo'].dynamics\nshape = own.shape.model_copy(update={'channels': [8, 8], 'condition': 8})\n"
-        "PRESETS['csgo'] = replace(PRESETS['csgo'], dynamics=replace(own, shape=shape, windows=1, accumulation=2))\nmain()"
+        "own = PRESETS['csgo'].dynamics\n"
+        "shape = own.shape.model_copy(update={'channels': [8, 8], 'condition': 8})\n"
+        "PRESETS['csgo'] = replace(PRESETS['csgo'], dynamics=replace(own, shape=shape, windows=1, accumulation=2))"
+        "\nmain()"
     )
     torchrun = [
         sys.executable,

@@ -98,7 +98,7 @@ def ablate(
     out: Out,
     recipe: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME|FILE", help="Repeatable; the first is the yardstick. Default: all."),
+        typer.Option(metavar="NAME|FILE", help="Repeatable. Default: the built-in ones."),
     ] = None,
     budget: Annotated[str, typer.Option(metavar="500|25%|10h", help="Of each arm's data.")] = "25%",
     steps: Steps = 600,

@@ -74,9 +74,7 @@ def probes(
 
 
 def drive(
-    model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A folder, or FILE.py:NAME or MODULE:NAME that makes one.")
-    ],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A folder, FILE.py:MAKER or MODULE:MAKER.")],
     out: Out,
     real: Real,
     number: Count = 64,

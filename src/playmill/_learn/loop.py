@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim import Optimizer
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from playmill._errors import PlaymillError
 from playmill._learn import team
@@ -60,7 +60,7 @@ class Loop:
         self.shared = DistributedDataParallel(network) if team.size() > 1 else network
 
     def over(
-        self, batches: Dataset, progress: Progress, *, clip: float = 1, warm: int = 20, later: float = 0
+        self, batches: Any, progress: Progress, *, clip: float = 1, warm: int = 20, later: float = 0
     ) -> Iterator[dict[str, Tensor]]:
         """Batch n depends on n alone. `later` is what follows the training, in steps' worth of time."""
         run, first_step, first_done, began = self._run, self.step, self.done, time.monotonic()

@@ -34,14 +34,10 @@ def chart(
     def up(y: float) -> float:
         return round(float(np.interp(y, (levels[0], levels[-1]), (_BOTTOM, _TOP))), 1)
 
-    drawn = [
-        [
-            (across(x), up(y), y, f"M{across(x)},{up(ends[0][0])}V{up(ends[0][1])}" if any(ends) else "")
-            for x, y, *ends in line
-            if y is not None
-        ]  # type: ignore[index]
-        for line in lines
-    ]
+    def spot(x: float, y: float, ends: Sequence[float] | None = None) -> tuple[float, float, float, str]:
+        return across(x), up(y), y, f"M{across(x)},{up(ends[0])}V{up(ends[1])}" if ends else ""
+
+    drawn = [[spot(own[0], own[1], *own[2:]) for own in line if own[1] is not None] for line in lines]
     return Chart(
         title, drawn, [(across(x), own) for x, own in ticks.items()], [(up(y), words.figure(y)) for y in levels], dots
     )
@@ -56,7 +52,7 @@ def _levels(low: float, high: float) -> list[float]:
 
 def forest(
     rows: Sequence[tuple[str, float | None, Sequence[float] | None]],
-) -> list[tuple[str, str, float, float, float]]:
+) -> list[tuple]:
     """Each row's name, its figure in words, and the places from 0 to 100 of its interval's ends and of its value."""
     known = [(name, value, ends or (value, value), bool(ends)) for name, value, ends in rows if value is not None]
     low, high = min((own[2][0] for own in known), default=0), max((own[2][1] for own in known), default=1)

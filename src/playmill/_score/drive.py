@@ -158,7 +158,12 @@ def plan_probes(
     game, probes = learn_game(takes, play), list[Probe]()
     for script in scripts_of(takes, game, count, seconds, context, seed):
         take, units = script.take, {SCALE: scale or play.scale, ESTIMATED: not play.declared}
-        about = {"title": take.recording.text("title"), "player": "script", "video": "generated", "probe": script.kind}
+        about: dict[str, Any] = {
+            "title": take.recording.text("title"),
+            "player": "script",
+            "video": "generated",
+            "probe": script.kind,
+        }
         about |= {"source_episode": take.recording.id, "source_frame": int(take.frames[script.start])}
         about |= {"probe_seconds": [round(at / take.picture.fps, 3) for at in script.span]} if script.span else {}
         factor = play.scale / scale if play.scale and scale else 1

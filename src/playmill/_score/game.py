@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -118,7 +119,7 @@ def learn_game(takes: list[Take], real: Real) -> Game:
     controls = list(dict.fromkeys(name for take in takes for name in take.inputs))
     actions = np.concatenate([delayed(_actions(take, controls), round(lag * take.picture.fps)) for take in takes])
     sound, fps = np.concatenate([take.sound for take in takes]), float(np.median([take.picture.fps for take in takes]))
-    series = {
+    series: dict[str, Any] = {
         n: np.concatenate([getattr(take.picture, n) for take in takes]) for n in ("look", "forward", "valid", "still")
     }
     picture = replace(takes[0].picture, fps=fps, **series)

@@ -24,6 +24,7 @@ KINDS = {
     "teleportation": "The player is suddenly elsewhere",
     "clipping": "The player passes through a wall",
     "broken_physics": "Motion is too strong, jerks or stops dead, or the scene melts",
+    "dissolving": "The scene fades to a haze",
     "forgetting": "On coming back, the place is another",
     "no_recovery": "After trouble, the controls do not work again",
 }
@@ -54,6 +55,7 @@ MEASURES = {
     "dead_stop_share": Measure("broken_physics", 0.6, 1.0, 1.5),
     "shaking": Measure("broken_physics", 0.5, 2.0, 2.0),
     "melting": Measure("broken_physics", 0.3, 0.7, 0.4),
+    "structure_halvings": Measure("dissolving", 0.7, 1.0, 0.7),
     "unlike_start": Measure("forgetting", 0.4, 0.4, 2.0),
     "unheeded_at_end": Measure("no_recovery", 0.6, 0.8, 0.8),
 }
@@ -69,6 +71,14 @@ class Stretch:
     following: np.ndarray  # (controls, 2): the seconds in which each asks for motion, and those in which it gets it
 
 
+@dataclass(frozen=True)
+class Usual:
+    """Of real play."""
+
+    unheeded: np.ndarray  # shares of turning and of travel: players die and meet walls, and not all can be measured
+    structure: float
+
+
 def spans_of(take: Take, seconds: float) -> list[tuple[int, int]]:
     """Equal parts of about this length, of which most can be judged."""
     frames, fps = take.picture.frames, take.picture.fps
@@ -80,16 +90,16 @@ def spans_of(take: Take, seconds: float) -> list[tuple[int, int]]:
     ]
 
 
-def usually_unheeded(takes: list[Take], game: Game) -> np.ndarray:
-    """Real players die and meet walls, and some real motion cannot be measured."""
+def usual_of(takes: list[Take], game: Game) -> Usual:
     total = np.zeros((2, 2))
     for take in takes:
         answer = game.follow(take, 0, take.picture.frames, round(game.lag * take.picture.fps))
         total += np.sum(controls.unheeded(answer, take.sound), 2)
-    return np.minimum(total[1] / (total[0] + 1e-9), 0.6)
+    structure = np.concatenate([places.structure(take.signature[take.sound][::8]) for take in takes])
+    return Usual(np.minimum(total[1] / (total[0] + 1e-9), 0.6), float(np.median(structure)))
 
 
-def measure(take: Take, game: Game, usual: np.ndarray, start: int, end: int) -> Stretch:
+def measure(take: Take, game: Game, usual: Usual, start: int, end: int) -> Stretch:
     """A late response is taken out first, so that one cause gets one finding."""
     delay = controls.delay_of(take, game, start, end)
     answer = game.follow(take, start, end, delay)
@@ -103,7 +113,7 @@ def measure(take: Take, game: Game, usual: np.ndarray, start: int, end: int) -> 
     passing = places.through_a_wall(answer, chances, span) if probe == "wall" else places.total(chances * walls)
     gain, speed = controls.turn_gain(answer), physics.speed(answer)
     signs = {
-        "unheeded_share": controls.ignored(answer, asked, missed, usual),
+        "unheeded_share": controls.ignored(answer, asked, missed, usual.unheeded),
         "turn_halvings": Sign(-gain.value, gain.steps),
         "speed_halvings": Sign(-speed.value, speed.steps),
         "delay_seconds": Sign(max(delay / answer.fps - game.delays[1], 0) if asked.any() else np.nan, asked.sum(0)),
@@ -117,8 +127,9 @@ def measure(take: Take, game: Game, usual: np.ndarray, start: int, end: int) -> 
         "dead_stop_share": physics.dead_stops(answer),
         "shaking": physics.shaking(answer),
         "melting": physics.melting(answer),
+        "structure_halvings": places.dissolving(answer, usual.structure),
         "unlike_start": places.forgetting(answer, span) if probe == "out_and_back" else Sign(np.nan, chances),
-        "unheeded_at_end": controls.ignored(answer, asked * tail, missed * tail, usual),
+        "unheeded_at_end": controls.ignored(answer, asked * tail, missed * tail, usual.unheeded),
     }
     moments = {name: _moments(answer, own.steps, name in ("jumps", "walls_passed")) for name, own in signs.items()}
     values = {name: own.value for name, own in signs.items()}

@@ -21,7 +21,7 @@ def dead_stops(answer: Answer) -> Sign:
     """The share of the time after a release in which the player stands, where momentum should carry them."""
     moving = travel_gains(answer) > MOVING
     pushed = answer.push.any(1)
-    last = np.maximum.accumulate(np.where(pushed, np.arange(len(pushed)), 0))
+    last = np.maximum.accumulate(np.where(pushed, np.arange(len(moving)), 0))
     gliding = ~pushed & moving[(last - answer.frames(0.1)).clip(0)] & (np.linalg.norm(answer.travel, axis=1) > 0.3)
     if gliding.sum() < 0.3 * answer.fps:
         return Sign(np.nan, gliding * 1.0)

@@ -86,7 +86,7 @@ def total(chances: np.ndarray) -> Sign:
 def at_a_wall(answer: Answer) -> np.ndarray:
     """For each step: whether the player has just been pushing at something that held them, or that loomed.
 
-    A wall that is about to be passed swells faster than can be followed, for several steps. A teleport gives no warning.
+    A wall that is about to be passed swells too fast to be followed, for several steps. A teleport gives no warning.
     """
     picture, pushing = answer.take.picture, answer.push.any(1)
     held = pushing & (travel_gains(answer) < MOVING) & (answer.measured | picture.still[answer.span])
@@ -121,6 +121,19 @@ def forgetting(answer: Answer, away: slice) -> Sign:
     if not steps.any() or alike[away].min(initial=1) > 0.5:
         return Sign(np.nan, steps)
     return Sign(float(1 - alike[steps > 0].max()), steps)
+
+
+def structure(signature: np.ndarray) -> np.ndarray:
+    """For each frame, in doublings: how far its thumbnail's cells differ from their neighbours. A blur leaves that."""
+    greys = _greys(signature)[..., 1:, :]  # the top row often holds messages
+    return np.log2(np.median(np.abs(np.diff(greys, 2)), (-2, -1)) + 0.01)
+
+
+def dissolving(answer: Answer, usual: float) -> Sign:
+    """In halvings of the structure, below both real play's and what the take began with."""
+    own = structure(answer.take.signature[answer.span])
+    lost = min(usual, max(own[0], structure(answer.take.signature[0]))) - own
+    return Sign(float(np.median(lost[len(lost) // 3 :])), lost.clip(0))
 
 
 def _greys(signature: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ def scripts_of(takes: list[Take], game: Game, count: int, seconds: float, contex
             f"The real play has no {seconds:g} s in which the controls are seen to move the camera, with no cut or "
             "fault. Add longer or livelier play, or take fewer seconds."
         )
-    walls = [(answer, *own) for answer in answers for own in _walls(answer, context)]
+    walls = [(answer, first, last) for answer in answers for first, last in _walls(answer, context)]
     waiting, blocks = cycle(rng.permutation(len(starts))), iter(rng.permutation(len(walls)))
     scripts = []
     for kind in islice(cycle(KINDS), count):

@@ -18,10 +18,11 @@ from playmill._score.measures import (
     LEAST_SECONDS,
     SECONDS,
     Stretch,
+    Usual,
     limits_of,
     measure,
     spans_of,
-    usually_unheeded,
+    usual_of,
 )  # fmt: skip
 from playmill._score.result import Moment, Score
 from playmill._score.takes import Real, Take, read_real, read_rollouts, real_takes, unscaled, usual_format
@@ -36,7 +37,7 @@ class Yardstick:
     """All that real play says about rollouts of one rate, size and length."""
 
     game: Game
-    usual: np.ndarray
+    usual: Usual
     limits: dict[str, float]
     figures: dict[str, Any]
 
@@ -63,7 +64,7 @@ def score(
         for own in pool.map(partial(_stretches, yardstick.game, yardstick.usual, SECONDS), takes):
             judged.append((own[0], [judge(stretch, yardstick.limits, own[0]) for stretch in own[1]]))
             progress("Judging", len(judged), len(takes))
-    figures = summary_of(judged) | survival(judged) | {"controls": _followed(yardstick.game, judged)}
+    figures: dict[str, Any] = summary_of(judged) | survival(judged) | {"controls": _followed(yardstick.game, judged)}
     warnings = [*play.warnings, *warnings, *_doubts(takes, judged, yardstick, play)]
     warnings += [f"{name} is left out. {why}" for name, why in failed.items()]
     return Score(
@@ -79,7 +80,7 @@ def score(
 
 def _yardstick(play: Real, takes: list[Take], seconds: float, pool: Pool) -> Yardstick:
     game = learn_game(takes, play)
-    usual = usually_unheeded(takes, game)
+    usual = usual_of(takes, game)
     measured = list(pool.map(partial(_stretches, game, usual, seconds), map(replace, takes)))
     limits = limits_of([stretch for _, own in measured for stretch in own])
     judged = [(fps, [judge(stretch, limits, fps) for stretch in own]) for fps, own in measured]
@@ -87,7 +88,7 @@ def _yardstick(play: Real, takes: list[Take], seconds: float, pool: Pool) -> Yar
     return Yardstick(game, usual, limits, summary_of(judged) | afresh | {"controls": _followed(game, judged)})
 
 
-def _stretches(game: Game, usual: np.ndarray, seconds: float, take: Take) -> tuple[float, list[Stretch]]:
+def _stretches(game: Game, usual: Usual, seconds: float, take: Take) -> tuple[float, list[Stretch]]:
     take = replace(take)  # so that its picture is let go of afterwards
     return take.picture.fps, [measure(take, game, usual, *span) for span in spans_of(take, seconds)]
 

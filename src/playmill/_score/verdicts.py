@@ -10,6 +10,7 @@ from playmill._score.measures import KINDS, MEASURES, Stretch
 
 _FREE = 0.7  # of a limit: from here on a measure costs, so that near misses rank below clean play
 _Z = 1.96
+_ALIKE = 0.25  # the correlation within a take, where all values are 0 or all are 1 and so do not show it
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Verdict:
 
 def judge(stretch: Stretch, limits: dict[str, float], fps: float) -> Verdict:
     severities: dict[str, float] = {}
-    failures, costs = {}, dict.fromkeys(KINDS, 0.0)
+    failures: dict[str, tuple[int, int]] = {}
+    costs = dict.fromkeys(KINDS, 0.0)
     for name, own in MEASURES.items():
         value, troubled = stretch.values[name], any(at < stretch.end - 3 * fps for at, _ in failures.values())
         if np.isnan(value) or (own.kind == "no_recovery" and not (troubled or stretch.stressed)):
@@ -63,7 +65,8 @@ def mean_of(groups: Sequence[Sequence[float]]) -> tuple[float | None, list[float
     mean, takes = sums.sum() / sizes.sum(), len(sums)
     # One more take is imagined, as unlike the others as any could be: a few that agree prove little.
     scatter = np.sum((sums - mean * sizes) ** 2) + mean * (1 - mean) * sizes.mean() ** 2
-    worth = mean * (1 - mean) * sizes.sum() ** 2 / scatter * takes / (takes + 1) if scatter else takes
+    unvaried = sizes.sum() / (1 + _ALIKE * (sizes.mean() - 1))
+    worth = mean * (1 - mean) * sizes.sum() ** 2 / scatter * takes / (takes + 1) if scatter else unvaried
     worth = min(worth, 4 * sizes.sum())
     spread = _Z * np.sqrt(mean * (1 - mean) / worth + _Z**2 / (4 * worth**2))
     ends = (mean + _Z**2 / (2 * worth) + np.array([-spread, spread])) / (1 + _Z**2 / worth)

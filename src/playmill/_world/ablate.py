@@ -58,7 +58,7 @@ def ablate(
     how: dict[str, Any] = {"overwrite": overwrite, "workers": workers, "progress": progress}
     real, pinned = test_play(source, folder, test, {}, **how)
     check_backbones(real, backbones)
-    fields = shared_fields(preset, test, pinned) | {"test_budget": 1}
+    fields: dict[str, Any] = shared_fields(preset, test, pinned) | {"test_budget": 1}
     plans = {
         name: [
             curate(source, folder, own, dry_run=True, budget=budget, seed=seed, **fields, **how)

@@ -87,7 +87,7 @@ def describe(footage: list[Clip], names: list[str], shape: Shape, base: About | 
         controls=controls,
         mouse_degrees_per_count=scale,
         dynamics=shape,
-        upsampler=base and base.upsampler,
+        upsampler=base.upsampler if base else None,
     )
 
 

@@ -25,7 +25,7 @@ class Guide(nn.Module):
         self.scene = nn.Parameter(torch.full((shape.height, shape.width), 0.2))
 
     def forward(self, context: Tensor, actions: Tensor) -> Tensor:
-        """The actions shift, zoom and bend the whole picture, which scales that, as depth or a wall does, and adds to it.
+        """The actions shift, zoom and bend the whole picture. What it shows, such as a wall, scales that locally.
 
         So few numbers are learned in seconds, where a free flow takes many minutes.
         """

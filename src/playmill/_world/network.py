@@ -40,11 +40,12 @@ class Lesson(nn.Module):
 
 def _blurred(frames: Tensor, share: float) -> Tensor:
     """A small model's own frames lose detail and drift in colour, and it must learn to put them back."""
-    padded = F.pad(frames, (1, 1, 1, 1), "replicate")
-    soft, wide = F.avg_pool2d(padded, 3, 1), F.avg_pool2d(frames, (1, 15), 1, (0, 7), count_include_pad=False)
-    chosen, softer, flatter = torch.rand(3, len(frames), 1, 1, 1, device=frames.device)
+    soft = F.avg_pool2d(frames, 3, 1, 1, count_include_pad=False)
+    hazy = F.interpolate(F.avg_pool2d(soft, 4), frames.shape[-2:], mode="bilinear")
+    chosen, level = torch.rand(2, len(frames), 1, 1, 1, device=frames.device)
+    level = 2 * level * (chosen < share)
     cast = 0.05 * torch.randn(len(frames), 3, 1, 1, device=frames.device).repeat(1, CONTEXT, 1, 1)
-    return frames.lerp(soft.lerp(wide, 0.4 * flatter) + cast, softer * (chosen < share))
+    return frames.lerp(soft.lerp(hazy, (level - 1).clamp(0)) + cast, level.clamp(max=1))
 
 
 def to_enlarge(last: Tensor, small: Tensor) -> Tensor:

@@ -2,9 +2,12 @@
 
 import shutil
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from playmill._dataset.clips import Clips
 from playmill._dataset.clips import load as load_clips
@@ -43,7 +46,7 @@ def train(
     part: str = "dynamics",
     shuffled: bool = False,
     real: str | Path | None = None,
-    backbones: tuple[str, ...] | list[str] = (),
+    backbones: Sequence[str] = (),
     seed: int = 0,
     device: str | None = None,
     overwrite: bool = False,
@@ -78,11 +81,19 @@ def train(
             if job := team.from_first(job):
                 about = _trained(job, folder, start and start[0], where, real is not None, progress)
         assert about is not None
-        points = []
-        for own in [*sorted((folder / CHECKPOINTS).glob(f"*/{ABOUT}")), folder / ABOUT] if real is not None else []:
-            figures = trial(own.parent, real, own.parent / "trial", _PROBES, backbones, device, workers, progress)
-            points.append({"steps": STORE.read_about(own.parent).training["steps"]} | figures)
+        points = [] if real is None else _scored(folder, real, backbones, device, workers, progress)
     return Training(folder, bool(job), about.training["steps"], points, about.training["warnings"])
+
+
+def _scored(
+    folder: Path, real: str | Path, backbones: Sequence[str], device: str | None, workers: Workers, progress: Progress
+) -> list[dict[str, Any]]:
+    models = [*sorted(own.parent for own in (folder / CHECKPOINTS).glob(f"*/{ABOUT}")), folder]
+    return [
+        {"steps": STORE.read_about(own).training["steps"]}
+        | trial(own, real, own / "trial", _PROBES, backbones, device, workers, progress)
+        for own in models
+    ]
 
 
 def _check(source: Path, folder: Path, settings: Settings, base: About | None) -> None:
@@ -130,7 +141,7 @@ def _job(
     )
 
 
-def _trained(job: Job, folder: Path, base: About | None, device: Any, keep: bool, progress: Progress) -> About:
+def _trained(job: Job, folder: Path, base: About | None, device: torch.device, keep: bool, progress: Progress) -> About:
     def save(path: Path, network: Network, steps: int, warnings: list[str]) -> About:
         facts = {"steps": steps, "device": device.type, "base": base and base.training, "warnings": warnings}
         return STORE.save(path, job.about.model_copy(update={"training": job.about.training | facts}), network)
@@ -138,7 +149,8 @@ def _trained(job: Job, folder: Path, base: About | None, device: Any, keep: bool
     def watch(network: Network, steps: int, done: float) -> None:
         if passed := [share for share in _KEPT if share <= done]:
             path = folder / CHECKPOINTS / f"{round(100 * passed[-1]):02}"
-            _ = (path / ABOUT).exists() or save(path, network, steps, [])
+            if not (path / ABOUT).exists():
+                save(path, network, steps, [])
 
     network, steps = fit(job, device, progress, watch if keep else None)
     if not all(own.isfinite().all() for own in network.parameters()):

@@ -1,0 +1,137 @@
+"""Our own world model.
+
+python benchmarks/world_model.py probe HUMAN WORK       # 30 minutes on 12 recordings, scored by the other 4
+python benchmarks/world_model.py shuffled HUMAN WORK    # as many steps, on shuffled inputs
+python benchmarks/world_model.py speed HUMAN WORK       # in Chromium
+python benchmarks/world_model.py ablate HUMAN WORK      # records its own bot play
+python benchmarks/world_model.py leverage HUMAN WORK --others GAMES     # of OpenArena and Minetest
+"""
+
+import argparse
+import json
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+from idm import parted
+from idm_games import linked, show
+from timing import PLAYMILL
+
+import playmill
+from playmill._demo.damage import Take
+from playmill._report import world_tables as tables
+
+BACKBONES = ["facebook/dinov2-small"]
+MORE_ARMS = {
+    "sync-faults-left-in": {"repair": False, "ignore": "sync_offset"},
+    # Both hold `w` for most of a window, so that they differ in the response alone.
+    "weak-response": {"where": "share_w > 0.5", "select": [{"top": "-shift_per_action"}]},
+    "strong-response": {"where": "share_w > 0.5", "select": [{"top": "shift_per_action"}]},
+}
+
+
+def human_play(args: argparse.Namespace) -> tuple[Path, Path]:
+    learned, scored = parted(args.human, args.work)
+    return playmill.curate(learned, args.work / "dataset", test=0).path, scored
+
+
+def judge(model: Path, real: Path) -> None:
+    playmill.world.drive(playmill.world.load(model), real, rollouts := model.with_name(f"{model.name}-rollouts"))
+    playmill.write_report(score := playmill.world.score(rollouts, real), model.with_suffix(".html"))
+    print(tables.verdict(score))
+    show([*tables.failure_rows(score), *tables.control_rows(score)])
+    show(tables.appearance_rows(playmill.world.appearance(rollouts, real, backbones=BACKBONES, clips=64)))
+
+
+def probe(args: argparse.Namespace) -> None:
+    dataset, real = human_play(args)
+    result = playmill.world.train(dataset, args.work / "probe", minutes=30, real=real, backbones=BACKBONES)
+    playmill.write_report(result, args.work / "training.html")
+    show(tables.checkpoint_rows(result.checkpoints))
+    judge(result.path, real)
+
+
+def shuffled(args: argparse.Namespace) -> None:
+    dataset, real = human_play(args)
+    steps = args.steps or json.loads((args.work / "probe/model.json").read_text())["training"]["steps"]
+    judge(playmill.world.train(dataset, args.work / "shuffled", steps=steps, shuffled=True).path, real)
+
+
+def speed(args: argparse.Namespace) -> None:
+    from playwright.sync_api import sync_playwright
+
+    dataset, real = human_play(args)
+    large = playmill.world.train(
+        dataset, args.work / "large", base=args.work / "probe", part="upsampler", steps=args.steps or 300
+    )
+    for folder in (args.work / "probe", large.path):
+        model = playmill.world.load(folder)
+        model.reset(playmill.load(dataset)[0]["frames"][:4])
+        times = [time.perf_counter() for _ in range(101) if model.step({"w": 1}) is not None]
+        command = [*PLAYMILL, "world", "play", folder, "--real", real, "--port", "0"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server, sync_playwright() as driver:
+            page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.goto(re.search(r"http\S+", server.stderr.readline())[0])
+            page.click("#go")
+            page.keyboard.down("w")
+            page.wait_for_timeout(1000)
+            page.screenshot(path=folder.with_suffix(".png"))
+            page.wait_for_timeout(7000)
+            print(
+                f"{folder.name}: {100 / (times[-1] - times[0]):.0f} steps a second; in the browser {page.inner_text('#rate')}"
+            )
+            server.terminate()
+
+
+def ablate(args: argparse.Namespace) -> None:
+    """Every second log is put out of step. All arms but one repair that, so `random` is that one's counterpart."""
+    names, rng = (
+        playmill.record("freedoom", args.work / "bots", episodes=60, size=(320, 180), seed=5),
+        np.random.default_rng(0),
+    )
+    for number, name in enumerate(names):
+        offset = number % 2 * int(rng.choice([-1, 1]) * rng.integers(3, 11))
+        Take.of(args.work / f"bots/{name}.mp4").offset(offset).write(args.work / f"corpus/{name}.mp4")
+    for name, recipe in MORE_ARMS.items():
+        (args.work / f"{name}.yaml").write_text(json.dumps(recipe))
+    recipes = ["random", "action-consistency", "collision-aware", "coverage", "rare-trajectories"]
+    recipes += [args.work / f"{name}.yaml" for name in MORE_ARMS]
+    study = playmill.world.ablate(
+        args.work / "corpus", args.work / "ablation", recipes, steps=args.steps or 400, backbones=BACKBONES
+    )
+    report(study, args.work / "ablation.html")
+    print(
+        *(own for own in study.differences if (own["arm"], own["minus"]) == ("strong-response", "weak-response")),
+        sep="\n",
+    )
+
+
+def leverage(args: argparse.Namespace) -> None:
+    others = linked(args.others, args.work / "others", lambda about: about["title"] in ("openarena", "minetest"))
+    settings = {"captured": "2min", "steps": args.steps or 500, "inference_steps": 600, "backbones": BACKBONES}
+    report(
+        playmill.world.leverage(args.human, args.work / "leverage", others=others, **settings),
+        args.work / "leverage.html",
+    )
+
+
+def report(study: playmill.world.Study, page: Path) -> None:
+    playmill.write_report(study, page)
+    print(tables.study_verdict(study), study.settings, *study.warnings, sep="\n")
+    show(tables.study_rows(study))
+    show(tables.difference_rows(study))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (probe, shuffled, speed, ablate, leverage)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("human", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--others", type=Path)
+    parser.add_argument("--steps", type=int)
+    args = parser.parse_args()
+    parts[args.part](args)
