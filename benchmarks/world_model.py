@@ -80,9 +80,7 @@ def speed(args: argparse.Namespace) -> None:
             page.wait_for_timeout(1000)
             page.screenshot(path=folder.with_suffix(".png"))
             page.wait_for_timeout(7000)
-            print(
-                f"{folder.name}: {100 / (times[-1] - times[0]):.0f} steps a second; in the browser {page.inner_text('#rate')}"
-            )
+            print(f"{folder.name}: {100 / (times[-1] - times[0]):.0f} steps/s; browser: {page.inner_text('#rate')}")
             server.terminate()
 
 

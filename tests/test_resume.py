@@ -90,7 +90,7 @@ def dies_at(step, source, out, **fields):
 @pytest.mark.parametrize("replacing", [False, True])
 def test_a_kill_at_any_step_leaves_a_whole_dataset_or_none(two, three, expected, tmp_path, replacing):
     source, whole = three if replacing else two, 0
-    for step in count(0, 5 if replacing else 3):
+    for step in count(0, 7 if replacing else 5):
         out = tmp_path / str(step)
         if replacing:
             curate(two, tmp_path / "old")

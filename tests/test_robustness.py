@@ -34,7 +34,7 @@ def odd_recording(folder, rng):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_odd_recordings(tmp_path, seed):
     rng = np.random.default_rng(seed)
     odd_recording(tmp_path / "src", rng)

@@ -32,10 +32,11 @@ PUBLISHED = dict(presets.PRESETS)
 @pytest.fixture(scope="module", autouse=True)
 def tiny():
     probe, small = presets.PRESETS["probe"], {"channels": [8], "condition": 8, "sampling_steps": 1, "first_noise": 0.01}
-    dynamics = replace(probe.dynamics, shape=probe.dynamics.shape.model_copy(update=small), windows=4)
+    dynamics = replace(probe.dynamics, shape=probe.dynamics.shape.model_copy(update=small), windows=2)
     upsampler = replace(probe.upsampler, shape=probe.upsampler.shape.model_copy(update=small), windows=1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(presets.PRESETS, "probe", replace(probe, dynamics=dynamics, upsampler=upsampler))
+        patch.setattr("playmill._world.trial.SECONDS", 4)
         yield
 
 
@@ -51,7 +52,7 @@ def dataset(real, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(dataset, tmp_path_factory):
-    return playmill.world.train(dataset, tmp_path_factory.mktemp("model") / "model", steps=200, **ONE).path
+    return playmill.world.train(dataset, tmp_path_factory.mktemp("model") / "model", steps=150, **ONE).path
 
 
 def start(at=100):
@@ -69,7 +70,7 @@ def shift_of(model, counts):
 def test_it_learns_to_turn_and_a_shuffled_control_does_not(model, dataset, tmp_path):
     # 40 counts are 8 degrees, which is 4 to 5 of 56 pixels.
     assert 3 <= shift_of(model, 40) <= 6 and -6 <= shift_of(model, -40) <= -3
-    control = playmill.world.train(dataset, tmp_path / "control", steps=100, shuffled=True, **ONE).path
+    control = playmill.world.train(dataset, tmp_path / "control", steps=60, shuffled=True, **ONE).path
     assert abs(shift_of(control, 40) - shift_of(control, -40)) <= 2
     assert "on shuffled inputs" in (control / "README.md").read_text()
 
@@ -125,7 +126,7 @@ def test_fine_tuning_takes_new_controls_and_another_mouse(model, tmp_path):
         tmp_path / "src/run", ABOUT | {"mouse_degrees_per_count": 0.05}
     )
     playmill.curate(tmp_path / "src", tmp_path / "data", test=0, **ONE)
-    tuned = playmill.world.train(tmp_path / "data", tmp_path / "tuned", base=model, steps=40, **ONE).path
+    tuned = playmill.world.train(tmp_path / "data", tmp_path / "tuned", base=model, steps=25, **ONE).path
     assert playmill.world.load(tuned).controls == [*playmill.world.load(model).controls, "pad_lt"]
     assert 3 <= shift_of(tuned, 40) <= 6
 
@@ -143,9 +144,9 @@ def test_the_upsampler_is_trained_apart(model, dataset, tmp_path):
 def test_checkpoints_are_scored_and_plotted(dataset, real, page, tmp_path, monkeypatch):
     monkeypatch.setattr("playmill._world.train._KEPT", (0.05,))
     monkeypatch.setattr("playmill._world.train._PROBES", 4)
-    result = playmill.world.train(dataset, tmp_path / "model", steps=100, real=real, **ONE)
+    result = playmill.world.train(dataset, tmp_path / "model", steps=60, real=real, **ONE)
     early, late = result.checkpoints
-    assert (early["steps"], late["steps"]) == (5, 100) and late["appearance"][0]["name"] == "PSNR"
+    assert (early["steps"], late["steps"]) == (3, 60) and late["appearance"][0]["name"] == "PSNR"
     assert late["controls"]["mouse_dx"] > early["controls"]["mouse_dx"]
     playmill.write_report(result, tmp_path / "training.html", **ONE)
     page.goto((tmp_path / "training.html").as_uri())

@@ -119,7 +119,8 @@ def ablate(
     with progress_bars() as progress:
         result = playmill.world.ablate(
             source, out, recipe or (), budget=budget, steps=steps, seeds=seeds, base=base, preset=preset, test=test,
-            probes=probes, backbones=backbone or (), device=device, overwrite=overwrite, workers=workers, progress=progress,
+            probes=probes, backbones=backbone or (), device=device, overwrite=overwrite, workers=workers,
+            progress=progress,
         )  # fmt: skip
     _say_study(result, out / "ablation.html", as_json)
 

@@ -68,9 +68,7 @@ def probes(
         f"{out} holds {count(len(names), 'script')} in scripts/, and the frames that each begins from in starts/.",
         "green",
     )
-    say(
-        f"Put the model's video of each beside its script, and run `playmill world score {Path(out, 'scripts')} --real {real}`."
-    )
+    say(f"Put each video beside its script, and run `playmill world score {Path(out, 'scripts')} --real {real}`.")
 
 
 def drive(
