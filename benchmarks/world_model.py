@@ -1,7 +1,7 @@
 """Our own world model.
 
-python benchmarks/world_model.py probe HUMAN WORK       # 30 minutes on 12 recordings, scored by the other 4
-python benchmarks/world_model.py shuffled HUMAN WORK    # as many steps, on shuffled inputs
+python benchmarks/world_model.py probe HUMAN WORK       # learns 12 recordings, and is scored by the other 4
+python benchmarks/world_model.py shuffled HUMAN WORK    # the same, on shuffled inputs
 python benchmarks/world_model.py speed HUMAN WORK       # in Chromium
 python benchmarks/world_model.py ablate HUMAN WORK      # records its own bot play
 python benchmarks/world_model.py leverage HUMAN WORK --others GAMES     # of OpenArena and Minetest
@@ -24,6 +24,7 @@ import playmill
 from playmill._demo.damage import Take
 from playmill._report import world_tables as tables
 
+STEPS = 3500
 BACKBONES = ["facebook/dinov2-small"]
 MORE_ARMS = {
     "sync-faults-left-in": {"repair": False, "ignore": "sync_offset"},
@@ -48,7 +49,11 @@ def judge(model: Path, real: Path) -> None:
 
 def probe(args: argparse.Namespace) -> None:
     dataset, real = human_play(args)
-    result = playmill.world.train(dataset, args.work / "probe", minutes=30, real=real, backbones=BACKBONES)
+    began = time.time()
+    result = playmill.world.train(
+        dataset, args.work / "probe", steps=args.steps or STEPS, real=real, backbones=BACKBONES
+    )
+    print(f"Trained in {((result.path / 'model.json').stat().st_mtime - began) / 60:.1f} minutes")
     playmill.write_report(result, args.work / "training.html")
     show(tables.checkpoint_rows(result.checkpoints))
     judge(result.path, real)
@@ -56,8 +61,7 @@ def probe(args: argparse.Namespace) -> None:
 
 def shuffled(args: argparse.Namespace) -> None:
     dataset, real = human_play(args)
-    steps = args.steps or json.loads((args.work / "probe/model.json").read_text())["training"]["steps"]
-    judge(playmill.world.train(dataset, args.work / "shuffled", steps=steps, shuffled=True).path, real)
+    judge(playmill.world.train(dataset, args.work / "shuffled", steps=args.steps or STEPS, shuffled=True).path, real)
 
 
 def speed(args: argparse.Namespace) -> None:

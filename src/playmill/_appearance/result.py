@@ -13,3 +13,7 @@ class Appearance:
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--json`."""
         return {"version": 1} | asdict(self)
+
+
+def metric_name(metric: dict[str, Any]) -> str:
+    return metric["name"] + f" ({metric['backbone']})" * bool(metric["backbone"])

@@ -54,6 +54,7 @@ def train(
 ) -> None:
     """Train a world model by DIAMOND's method. The same command resumes."""
     from playmill._report.world_tables import checkpoint_rows
+    from playmill._world.results import REPORT
 
     with progress_bars() as progress:
         result = playmill.world.train(
@@ -64,7 +65,7 @@ def train(
     if int(os.environ.get("RANK", 0)):
         return
     say_warnings(result.warnings)
-    make_report(result, model / "training.html" if result.checkpoints else None, 1)
+    make_report(result, model / REPORT if result.checkpoints else None, 1)
     if as_json:
         return say_json(result.to_dict())
     say(f"{model} {'holds' if result.written else 'already holds'} the model, of {result.steps:,} steps.", "green")

@@ -1,19 +1,14 @@
 """What the `idm` functions return. docs/idm.md defines the fields of the scores."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-
-class _Result:
-    def to_dict(self) -> dict[str, Any]:
-        """What the command prints with `--json`."""
-        fields = asdict(self)  # type: ignore[call-overload]
-        return {"version": 1} | {name: str(own) if name == "path" else own for name, own in fields.items()}
+from playmill._learn.result import Result
 
 
 @dataclass(frozen=True)
-class Training(_Result):
+class Training(Result):
     path: Path
     written: bool  # false if the model was there already, and in all but the first of torchrun's processes
     scores: list[dict[str, Any]]  # on the held-out contributors
@@ -21,7 +16,7 @@ class Training(_Result):
 
 
 @dataclass(frozen=True)
-class Inference(_Result):
+class Inference(Result):
     path: Path
     episodes: list[dict[str, Any]]  # `id`, `frames`, `head`, `mouse_unit` and mean `confidence`
     failed: dict[str, str]  # by id: why
@@ -29,13 +24,13 @@ class Inference(_Result):
 
 
 @dataclass(frozen=True)
-class Evaluation(_Result):
+class Evaluation(Result):
     scores: list[dict[str, Any]]
     warnings: list[str]
 
 
 @dataclass(frozen=True)
-class Adaptation(_Result):
+class Adaptation(Result):
     path: Path
     title: str
     points: list[dict[str, Any]]  # `seconds` of the title's play, `start` (base or scratch), `model` and `scores`

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from playmill._appearance.result import Appearance
+from playmill._appearance.result import Appearance, metric_name
 from playmill._audit.findings import count, duration
 from playmill._report.words import estimate, figure
 from playmill._score.result import Score
@@ -41,10 +41,6 @@ def _rate(share: float | None, ends: list[float] | None = None) -> str:
 def _first_failure(figures: dict[str, Any]) -> str:
     seconds, longest = figures["seconds_to_first_failure"], figures["survival"][-1][0]
     return f"{seconds:.1f} s" if seconds is not None else f"over {longest:.0f} s" if longest else "not tested"
-
-
-def metric_name(metric: dict[str, Any]) -> str:
-    return metric["name"] + f" ({metric['backbone']})" * bool(metric["backbone"])
 
 
 def appearance_rows(result: Appearance) -> list[list[str]]:

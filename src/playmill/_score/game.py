@@ -123,7 +123,9 @@ def learn_game(takes: list[Take], real: Real) -> Game:
         n: np.concatenate([getattr(take.picture, n) for take in takes]) for n in ("look", "forward", "valid", "still")
     }
     picture = replace(takes[0].picture, fps=fps, **series)
-    response = learn_response(actions, controls, picture, picture.valid & sound, True)
+    # Where the picture only scrolls, a key moves the player and turns nothing.
+    aims = any(take.picture.first_person for take in takes) or bool(np.any(actions < 0))
+    response = learn_response(actions, controls, picture, picture.valid & sound, aims)
     directions = read_travel(Play(picture, controls, actions, sound, response, 1, True)).directions
     push = directions / (np.abs(actions).max(0)[:, None] + 1e-9)
     reach = np.stack([actions.min(0), actions.max(0)])

@@ -96,7 +96,7 @@ def usual_of(takes: list[Take], game: Game) -> Usual:
         answer = game.follow(take, 0, take.picture.frames, round(game.lag * take.picture.fps))
         total += np.sum(controls.unheeded(answer, take.sound), 2)
     structure = np.concatenate([places.structure(take.signature[take.sound][::8]) for take in takes])
-    return Usual(np.minimum(total[1] / (total[0] + 1e-9), 0.6), float(np.median(structure)))
+    return Usual(np.minimum(total[1] / (total[0] + 1e-9), 0.6), float(np.median(structure)) if len(structure) else 0)
 
 
 def measure(take: Take, game: Game, usual: Usual, start: int, end: int) -> Stretch:

@@ -126,7 +126,9 @@ def forgetting(answer: Answer, away: slice) -> Sign:
 def structure(signature: np.ndarray) -> np.ndarray:
     """For each frame, in doublings: how far its thumbnail's cells differ from their neighbours. A blur leaves that."""
     greys = _greys(signature)[..., 1:, :]  # the top row often holds messages
-    return np.log2(np.median(np.abs(np.diff(greys, 2)), (-2, -1)) + 0.01)
+    return np.log2(
+        np.median(np.abs(np.diff(greys, 2)).reshape(*greys.shape[:-2], (ROWS - 3) * (COLUMNS - 2)), -1) + 0.01
+    )
 
 
 def dissolving(answer: Answer, usual: float) -> Sign:

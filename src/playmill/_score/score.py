@@ -41,6 +41,10 @@ class Yardstick:
     limits: dict[str, float]
     figures: dict[str, Any]
 
+    @property
+    def works(self) -> bool:
+        return self.figures["playability"] is None or self.figures["playability"] > 0.4
+
 
 def score(
     rollouts: str | Path, real: str | Path, *, workers: Workers = None, progress: Progress | None = None
@@ -65,6 +69,8 @@ def score(
             judged.append((own[0], [judge(stretch, yardstick.limits, own[0]) for stretch in own[1]]))
             progress("Judging", len(judged), len(takes))
     figures: dict[str, Any] = summary_of(judged) | survival(judged) | {"controls": _followed(yardstick.game, judged)}
+    if not yardstick.works:
+        figures |= {"playability": None, "interval": None}
     warnings = [*play.warnings, *warnings, *_doubts(takes, judged, yardstick, play)]
     warnings += [f"{name} is left out. {why}" for name, why in failed.items()]
     return Score(
@@ -151,6 +157,8 @@ def _doubts(
         )
     elif real["playability"] < 0.7:
         doubts.append("The real play itself scores low, so this game suits the measures badly.")
+    if not yardstick.works:
+        doubts.append("Cannot tell, as the real play fails too. The measures need a camera that obeys at once.")
     if game.delays[1] - game.delays[0] > 0.045:
         doubts.append(
             f"Most of the real play is out of step, so any delay from {game.delays[0]:.2f} to {game.delays[1]:.2f} s "

@@ -1,19 +1,16 @@
 """What the `world` functions that train return. docs/world.md and docs/studies.md define the fields."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from playmill._learn.result import Result
 
-class _Result:
-    def to_dict(self) -> dict[str, Any]:
-        """What the command prints with `--json`."""
-        fields = asdict(self)  # type: ignore[call-overload]
-        return {"version": 1} | {name: str(own) if name == "path" else own for name, own in fields.items()}
+REPORT = "training.html"  # in a model's folder
 
 
 @dataclass(frozen=True)
-class Training(_Result):
+class Training(Result):
     path: Path
     written: bool  # false if the model was there already, and in all but the first of torchrun's processes
     steps: int
@@ -22,7 +19,7 @@ class Training(_Result):
 
 
 @dataclass(frozen=True)
-class Study(_Result):
+class Study(Result):
     """Arms that were trained alike on different data."""
 
     path: Path

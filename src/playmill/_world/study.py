@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from scipy import stats
 
+from playmill._appearance.result import metric_name
 from playmill._errors import PlaymillError
 from playmill._learn import team
 from playmill._run.files import write_text
@@ -63,10 +66,22 @@ def run_all(
     """On a CPU, a run on each core gets further than one on all. Seed by seed, so that an early stop leaves rows."""
     tasks, runs = [(arm, seed) for seed in range(seeds) for arm in arms], {arm: list[dict[str, Any]]() for arm in arms}
     with Pool(workers if team.device_named(device).type == "cpu" else 1, ahead=len(tasks)) as pool:
-        for done, ((arm, _), run) in enumerate(zip(tasks, pool.map(work, tasks), strict=True), 1):
+        for done, ((arm, _), run) in enumerate(
+            zip(tasks, pool.map(partial(_on_one_thread, work), tasks), strict=True), 1
+        ):
             runs[arm].append(run)
             progress("Training and scoring the arms", done, len(tasks))
     return runs
+
+
+def _on_one_thread(work: Callable[[tuple[str, int]], dict[str, Any]], task: tuple[str, int]) -> dict[str, Any]:
+    """A forked worker would wait for ever for its parent's threads. It also makes a run the same on any cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        return work(task)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def tabulated(runs: dict[str, list[dict[str, Any]]], seconds: dict[str, float]) -> tuple[list, list, dict]:
@@ -89,14 +104,14 @@ def tabulated(runs: dict[str, list[dict[str, Any]]], seconds: dict[str, float]) 
             differences.append({"arm": second, "minus": first, "figure": name, **own, "clear": clear})
     run = next(iter(runs.values()))[0]
     real = {PLAYABILITY: run["real"]["playability"], "controls followed": _followed(run["real"])}
-    return arms, differences, real | {_named(own): own["real"] for own in run["appearance"]}
+    return arms, differences, real | {metric_name(own): own["real"] for own in run["appearance"]}
 
 
 def _tables(runs: list[dict[str, Any]]) -> dict[str, np.ndarray]:
     """By figure: (seeds, probes), or (seeds, 1) for a figure of the whole set."""
     rows = [
         {PLAYABILITY: run["probes"], "controls followed": [_followed(run)]}
-        | {_named(own): [own["value"]] for own in run["appearance"]}
+        | {metric_name(own): [own["value"]] for own in run["appearance"]}
         | {name: [value] for name, value in run.get("policy", {}).items()}
         for run in runs
     ]
@@ -106,10 +121,6 @@ def _tables(runs: list[dict[str, Any]]) -> dict[str, np.ndarray]:
 def _followed(run: dict[str, Any]) -> float | None:
     shares = [own for own in run["controls"].values() if own is not None]
     return round(float(np.mean(shares)), 4) if shares else None
-
-
-def _named(metric: dict[str, Any]) -> str:
-    return metric["name"] + f" ({metric['backbone']})" * bool(metric["backbone"])
 
 
 def _estimate(table: np.ndarray) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from playmill._world.footage import describe, read_footage, summary_of
 from playmill._world.model import STORE
 from playmill._world.network import Network
 from playmill._world.presets import Settings
-from playmill._world.results import Training
+from playmill._world.results import REPORT, Training
 from playmill._world.trial import check_backbones, trial
 
 CHECKPOINTS = "checkpoints"
@@ -124,6 +124,7 @@ def _job(
     training = {"identity": identity, "settings": asdict(settings), "data": summary_of(footage)}
     if not (folder / CHECKPOINT).exists():
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
+        remove(folder / REPORT)
     return Job(
         about.model_copy(update={"training": training}),
         Batches(windows, size, settings.seed, settings.shuffled)
