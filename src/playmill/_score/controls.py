@@ -99,22 +99,27 @@ def turn_gain(answer: Answer) -> Sign:
     return Sign(min(found, key=abs, default=np.nan), asked)
 
 
-def stray_look(answer: Answer, axis: int) -> Sign:
-    """The share of the time in which the camera turns, or pitches, in a way that nothing has asked for."""
+def stray_motion(answer: Answer) -> Sign:
+    """The share of the turning and travel that nothing has asked for, or that goes against the push."""
+    speed = np.linalg.norm(answer.velocity, axis=1)
+    travel = ((speed > 0.4) & (_pushed(answer) < 0.3)) | ((answer.velocity * answer.travel).sum(1) < -0.25)
+    stray = _stray_look(answer, 0) | (travel & (smooth(answer.aiming, answer.frames(0.24)) < 0.05))
+    moving = (speed > 0.4) | (np.abs(answer.pan[:, 0]) > 2 * NOISE)
+    return Sign(float(stray.sum() / (moving.sum() + answer.fps)), stray * 1.0)
+
+
+def stray_pitch(answer: Answer) -> Sign:
+    """As a share of the time. It is apart, as stairs and lifts give real play much of it."""
+    stray = _stray_look(answer, 1)
+    return Sign(float(stray.mean()), stray * 1.0)
+
+
+def _stray_look(answer: Answer, axis: int) -> np.ndarray:
     seen, (least, most) = _steady(answer, answer.pan)[:, axis], _around(answer.look[:, axis], answer.frames(0.06)).T
-    # A sidestep pans the picture too, and stairs lift it.
+    # A sidestep pans the picture too.
     slide = 2 * (_pushed(answer) + np.abs(answer.travel[:, 0])) * answer.game.speed[0]
     slack = NOISE + slide + 0.2 * smooth(np.linalg.norm(answer.look, axis=1), answer.frames(0.12))
-    stray = smooth(((seen < 3 * least - slack) | (seen > 3 * most + slack)) & answer.measured, 3) > 0.6
-    return Sign(float(stray.mean()), stray * 1.0)
-
-
-def stray_travel(answer: Answer) -> Sign:
-    """The same for travel that goes against the push, or with none."""
-    unasked = (np.linalg.norm(answer.velocity, axis=1) > 0.4) & (_pushed(answer) < 0.3)
-    against = (answer.velocity * answer.travel).sum(1) < -0.25
-    stray = (unasked | against) & (smooth(answer.aiming, answer.frames(0.24)) < 0.05)
-    return Sign(float(stray.mean()), stray * 1.0)
+    return smooth(((seen < 3 * least - slack) | (seen > 3 * most + slack)) & answer.measured, 3) > 0.6
 
 
 def _pushed(answer: Answer) -> np.ndarray:

@@ -14,7 +14,7 @@ from playmill._run.places import place, refuse_inside
 from playmill._run.pool import Progress, no_progress
 from playmill._world.datasets import shared_fields, test_play
 from playmill._world.model import STORE
-from playmill._world.presets import Settings
+from playmill._world.presets import preset_of
 from playmill._world.results import Study
 from playmill._world.study import Plan, check_study, run_all, tabulated
 from playmill._world.train import train
@@ -48,9 +48,7 @@ def ablate(
     """
     folder, progress = place(out).absolute(), progress or no_progress
     named = _named([recipes] if isinstance(recipes, str) else recipes or list(BUILT_IN))
-    preset = Settings(
-        preset or (STORE.read_about(place(base)).training["settings"]["preset"] if base else "probe")
-    ).preset
+    preset = preset_of(preset, STORE.read_about(place(base)) if base else None)
     for recipe in named.values():
         load_recipe(recipe, {"budget": budget, "test": test})
     refuse_inside(place(source), folder, "The output")
@@ -59,24 +57,7 @@ def ablate(
     real, pinned = test_play(source, folder, test, {}, **how)
     check_backbones(real, backbones)
     fields: dict[str, Any] = shared_fields(preset, test, pinned) | {"test_budget": 1}
-    plans = {
-        name: [
-            curate(source, folder, own, dry_run=True, budget=budget, seed=seed, **fields, **how)
-            for seed in range(seeds)
-        ]
-        for name, own in named.items()
-    }
-    sizes = {name: min(plan.manifest["splits"]["train"]["samples"] for plan in own) for name, own in plans.items()}
-    warnings = [
-        f"{name}: {warning}"
-        for name, own in plans.items()
-        for warning in own[0].warnings
-        if "mouse count" not in warning
-    ]
-    if not (size := min(sizes.values())):
-        raise PlaymillError(f"The recipe {min(sizes, key=sizes.__getitem__)} keeps no window. Loosen it.")
-    if size < max(sizes.values()):
-        warnings.append(f"Every arm gets {size:,} windows, as {min(sizes, key=sizes.__getitem__)} keeps no more.")
+    size, warnings = _equal_size(source, folder, named, seeds, fields | how | {"budget": budget})
     whole = curate(source, folder / f"data/{CONTROL}", **fields, **how)
     if base is None:
         base = train(whole.path, folder / BASE, preset=preset, device=device, **how).path
@@ -87,9 +68,7 @@ def ablate(
     work = partial(_run, plan, place(source).absolute(), named, fields | {"budget": size})
     runs = run_all(work, [*named, CONTROL], seeds, device, workers, progress) | runs
     total = whole.manifest["splits"]["train"]
-    seconds = dict.fromkeys(named, total["seconds"] * size / total["samples"]) | dict.fromkeys(
-        (BASE, CONTROL), total["seconds"]
-    )
+    seconds = {arm: total["seconds"] * (size / total["samples"] if arm in named else 1) for arm in runs}
     settings = {"preset": preset, "steps": steps, "seeds": seeds, "probes": probes, "windows": size}
     result = Study(
         folder,
@@ -99,6 +78,24 @@ def ablate(
     )
     write_text(folder / "ablation.json", json.dumps(result.to_dict() | {"path": "."}, indent=1) + "\n")
     return result
+
+
+def _equal_size(
+    source: str | Path, out: Path, recipes: dict[str, str | Path], seeds: int, fields: dict[str, Any]
+) -> tuple[int, list[str]]:
+    """The most windows that every recipe keeps with every seed, and the recipes' warnings."""
+    sizes, warnings = {}, []
+    for name, recipe in recipes.items():
+        plans = [curate(source, out, recipe, dry_run=True, seed=seed, **fields) for seed in range(seeds)]
+        sizes[name] = min(plan.manifest["splits"]["train"]["samples"] for plan in plans)
+        # Training puts the mice on one scale itself.
+        warnings += [f"{name}: {own}" for own in plans[0].warnings if not own.startswith("A mouse count is")]
+    least = min(sizes, key=sizes.__getitem__)
+    if not sizes[least]:
+        raise PlaymillError(f"The recipe {least} keeps no window. Loosen it.")
+    if sizes[least] < max(sizes.values()):
+        warnings.append(f"Every arm gets {sizes[least]:,} windows, as {least} keeps no more.")
+    return sizes[least], warnings
 
 
 def _named(recipes: Sequence[str | Path]) -> dict[str, str | Path]:

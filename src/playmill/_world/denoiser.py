@@ -72,10 +72,11 @@ class Denoiser(nn.Module):
     def loss(self, context: Tensor, actions: Tensor | None, clean: Tensor, log_sigma: float) -> tuple[Tensor, Tensor]:
         """And the denoised frame, which takes the true one's place in later context."""
         drawn = (log_sigma + 1.2 * torch.randn(2, len(clean), 1, 1, 1, device=clean.device)).exp().clamp(0.002, 20)
-        sigma, scale = drawn[0], self.shape.spread / 0.5
+        # A guided model's frames are closer to the truth, so their stand-ins need far less noise.
+        sigma, context_sigma = drawn[0], drawn[1] * (self.shape.spread / 0.5) ** 2
         if self.shape.noised_context:
-            context = self._noised(context.flatten(1, 2), drawn[1] * scale**2).unflatten(1, (-1, 3))
-        given = self._given(context, actions, drawn[1] * scale**2)
+            context = self._noised(context.flatten(1, 2), context_sigma).unflatten(1, (-1, 3))
+        given = self._given(context, actions, context_sigma)
         wanted = clean - given.guess.detach()
         noisy = self._noised(wanted, sigma)
         _, skip, out, _ = preconditioning(sigma, self.shape)
@@ -112,15 +113,9 @@ class Denoiser(nn.Module):
             condition = condition + self.actions(actions).flatten(1)
         if self.guide:
             guess = self.guide(context, actions)
-            context = torch.cat(
-                [
-                    context[:, :-1] - context[:, 1:],
-                    context[:, -1:] - guess.detach()[:, None],
-                    _detail(guess.detach())[:, None],
-                    guess.detach()[:, None],
-                ],
-                1,
-            )
+            # Changes and fine detail are faint in the frames themselves.
+            frames, detail = torch.cat([context, guess.detach()[:, None]], 1), _detail(guess.detach())
+            context = torch.cat([frames[:, :-1] - frames[:, 1:], detail[:, None], frames[:, -1:]], 1)
         elif self.shape.guided:
             guess = context[:, -1]
         return Given(context.flatten(1, 2) / 0.5, guess, condition)

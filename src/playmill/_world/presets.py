@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from playmill._errors import PlaymillError
-from playmill._world.about import Shape
+from playmill._world.about import About, Shape
 
 
 @dataclass(frozen=True)
@@ -99,3 +99,10 @@ class Settings:
     def seconds(self) -> float | None:
         minutes = self.minutes or (None if self.steps else PRESETS[self.preset].minutes)
         return minutes and 60 * minutes
+
+
+def preset_of(named: str | None, base: About | None) -> str:
+    own = base.training.get("settings", {}).get("preset") if base else None
+    if named and own and named != own:
+        raise PlaymillError(f"The base is not of the preset {named}. Leave the preset out.")
+    return Settings(named or own or "probe").preset

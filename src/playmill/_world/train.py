@@ -26,7 +26,7 @@ from playmill._world.fit import Job, carried_over, fit
 from playmill._world.footage import describe, read_footage, summary_of
 from playmill._world.model import STORE
 from playmill._world.network import Network
-from playmill._world.presets import Settings
+from playmill._world.presets import Settings, preset_of
 from playmill._world.results import REPORT, Training
 from playmill._world.trial import check_backbones, trial
 
@@ -61,8 +61,7 @@ def train(
     """
     began, source, folder, progress = time.monotonic(), place(dataset).absolute(), place(model), progress or no_progress
     start = None if base is None else STORE.load(place(base))
-    own_preset = start and start[0].training.get("settings", {}).get("preset")
-    settings = Settings(preset or own_preset or "probe", part, minutes, steps, seed, shuffled)
+    settings = Settings(preset_of(preset, start and start[0]), part, minutes, steps, seed, shuffled)
     _check(source, folder, settings, start and start[0])
     where, clips = team.device_named(device), load_clips(source)
     if team.rank():
@@ -102,8 +101,6 @@ def _check(source: Path, folder: Path, settings: Settings, base: About | None) -
         raise PlaymillError(f"{source} is not a dataset. Make one first, with `playmill curate {source} DATASET`.")
     if settings.part == "upsampler" and base is None:
         raise PlaymillError("An upsampler is added to a model. Train that first, and name it with --base.")
-    if base and base.training.get("settings", {}).get("preset", settings.preset) != settings.preset:
-        raise PlaymillError(f"The base is not of the preset {settings.preset}. Leave the preset out.")
 
 
 def _job(
