@@ -24,7 +24,7 @@ import playmill
 from playmill._demo.damage import Take
 from playmill._report import world_tables as tables
 
-STEPS = 3500
+STEPS = 3000
 BACKBONES = ["facebook/dinov2-small"]
 MORE_ARMS = {
     "sync-faults-left-in": {"repair": False, "ignore": "sync_offset"},
