@@ -52,7 +52,7 @@ def record(args: argparse.Namespace) -> None:
 def gate(args: argparse.Namespace) -> None:
     learned = linked(args.play, args.work / "learned", lambda about: about["contributor"] != SCORED)
     scored = linked(args.play, args.work / "scored", lambda about: about["contributor"] == SCORED)
-    model = playmill.idm.train(learned, args.work / "gate", steps=args.steps or 5000, held_out=0).path
+    model = playmill.idm.train(learned, args.work / "gate", steps=args.steps or 15000, held_out=0).path
     show(score_rows(playmill.idm.evaluate(model, scored, gain_seconds=60, add_to_card=True).scores))
     if args.human:
         show(score_rows(playmill.idm.evaluate(model, args.human, add_to_card=True).scores))
