@@ -40,7 +40,7 @@ _SMALL = {"patch": 2, "guided": True, "spread": 0.1, "offset_noise": 0.01, "sigm
 PRESETS = {
     "probe": Preset(
         Part(
-            _shape((56, 32), [48, 64, 96], 1, 0, 128, **_SMALL, noised_context=True, first_noise=0.4),
+            _shape((56, 32), [48, 64, 96], 1, 0, 128, **_SMALL, noised_context=True, first_noise=0.47),
             windows=16, predicted=2, log_sigma=-2.0, blur=0.5, muon=0.01,
         ),
         Part(
