@@ -43,7 +43,7 @@ def scripts_of(takes: list[Take], game: Game, count: int, seconds: float, contex
     scripts = []
     for kind in islice(cycle(KINDS), count):
         if kind == "wall" and (number := next(blocks, None)) is not None:
-            scripts.append(_wall(*walls[number], seconds))
+            scripts.append(_wall(*walls[int(number)], seconds))
         else:
             answer, start = starts[next(waiting)]
             scripts.append(_script(kind, answer, start, answer.frames(seconds), rng))
