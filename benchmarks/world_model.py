@@ -3,7 +3,7 @@
 python benchmarks/world_model.py probe HUMAN WORK       # learns 12 recordings, and is scored by the other 4
 python benchmarks/world_model.py shuffled HUMAN WORK    # the same, on shuffled inputs
 python benchmarks/world_model.py speed HUMAN WORK       # in Chromium
-python benchmarks/world_model.py ablate HUMAN WORK      # records its own bot play
+python benchmarks/world_model.py ablate HUMAN WORK      # fine-tunes the probe on bot play, which it records
 python benchmarks/world_model.py leverage HUMAN WORK --others GAMES     # of OpenArena and Minetest
 """
 
@@ -101,9 +101,8 @@ def ablate(args: argparse.Namespace) -> None:
         (args.work / f"{name}.yaml").write_text(json.dumps(recipe))
     recipes = ["random", "action-consistency", "collision-aware", "coverage", "rare-trajectories"]
     recipes += [args.work / f"{name}.yaml" for name in MORE_ARMS]
-    study = playmill.world.ablate(
-        args.work / "corpus", args.work / "ablation", recipes, steps=args.steps or 400, backbones=BACKBONES
-    )
+    settings = {"base": args.work / "probe", "steps": args.steps or 300, "backbones": BACKBONES}
+    study = playmill.world.ablate(args.work / "corpus", args.work / "ablation", recipes, **settings)
     report(study, args.work / "ablation.html")
     print(
         *(own for own in study.differences if (own["arm"], own["minus"]) == ("strong-response", "weak-response")),
