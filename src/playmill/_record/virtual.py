@@ -32,7 +32,7 @@ from playmill._record.styles import Style
 from playmill._record.walls import Walls, read_map
 
 FPS = 30
-_LOADING = 120  # seconds
+_LOADING = (30, 60, 120)  # seconds for each try: now and then a game comes up deaf to the mouse, or facing the sky
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,13 @@ class Round:
         return about | settings | view | {"provenance": "captured"}
 
     def record(self, folder: Path) -> None:
+        for patience in _LOADING:
+            if (said := self._attempt(folder, patience)) is None:
+                return
+        raise PlaymillError(f"{PROFILES[self.title].program} did not start {self.map}. It said:\n{said}")
+
+    def _attempt(self, folder: Path, patience: float) -> str | None:
+        """What the game said, if it did not start."""
         profile, stop, eyes = PROFILES[self.title], threading.Event(), _Eyes()
         with ExitStack() as stack:
             home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="playmill-")))
@@ -88,9 +95,9 @@ class Round:
             game = stack.enter_context(_running(command, env=environment, stdout=output, stderr=output))
             hands = Hands(display)
             stack.callback(hands.connection.close)
-            if not _answers(hands, game, self.size, profile):
+            if not _answers(hands, game, self.size, profile, patience):
                 output.seek(0)
-                raise PlaymillError(f"{profile.program} did not start {self.map}. It said:\n{output.read()[-600:]}")
+                return output.read()[-600:]
             style = replace(self.style, mouse_degrees_per_count=self.degrees_per_count)
             bot = (Roamer if profile.field_of_view else Runner)(style, np.random.default_rng([self.seed, self.number]))
             bsp = read_map(profile.quake_maps, self.map) if profile.quake_maps else None
@@ -101,6 +108,7 @@ class Round:
             stack.callback(stop.set)
             screen = Screen(display, (0, 0, *self.size), self.size, FPS)
             capture(screen, folder / self.name, self.seconds, self.about(), stop, eyes.see)
+        return None
 
 
 class Hands:
@@ -161,9 +169,9 @@ def _play(
             time.sleep(max(due - time.monotonic(), 0))
 
 
-def _answers(hands: Hands, game: subprocess.Popen, size: tuple[int, int], profile: Profile) -> bool:
+def _answers(hands: Hands, game: subprocess.Popen, size: tuple[int, int], profile: Profile, patience: float) -> bool:
     """Wait until the picture turns with the mouse and rests without it, or else scrolls as the player runs."""
-    root, deadline, answers = hands.connection.screen().root, time.monotonic() + _LOADING, 0
+    root, deadline, answers = hands.connection.screen().root, time.monotonic() + patience, 0
 
     def picture(dx: int, *wanted: str) -> np.ndarray:
         hands.do({profile.bindings[name] for name in wanted}, dx)
