@@ -1,0 +1,48 @@
+"""What the ladder asks of an engine."""
+
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from playmill._scene.level import Level
+from playmill._scene.profile import Profile
+from playmill._scene.walker import Walk
+
+SETTLE_SECONDS = 2.0
+
+
+class TooMuch(Exception):
+    """The engine cannot know. The message says why."""
+
+
+class Overlap(NamedTuple):
+    loose: int
+    other: int
+    push: np.ndarray  # the shortest move of the loose body that parts them
+    place: np.ndarray
+
+
+class Drift(NamedTuple):
+    body: int
+    shift: np.ndarray
+    tilt: float  # degrees
+
+
+class Engine(Protocol):
+    """It holds one level at a time. Bodies go by their number in it."""
+
+    def open(self, source: Path | bytes, profile: Profile) -> Level:
+        """Raises PlaymillError with the reason, if it does not load."""
+
+    def script_errors(self) -> list[str] | None:
+        """None where there can be no scripts."""
+
+    def overlaps(self) -> list[Overlap]:
+        """Those deeper than the tolerance, of a loose body with another or with the fixed structure."""
+
+    def settle(self, held: set[int]) -> list[Drift]:
+        """Let go of each loose body but the `held` ones."""
+
+    def follow(self, walk: Walk) -> np.ndarray | None:
+        """Where the engine's own body gets stuck on this walk, if it has such a body and does."""

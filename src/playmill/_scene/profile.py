@@ -1,0 +1,106 @@
+"""A profile: the agent, where it starts and ends, the tolerances, and the weights of the reward."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import yaml
+from pydantic import BeforeValidator, Field, ValidationError
+
+from playmill._errors import PlaymillError
+from playmill._scene.fields import Fields, Point, problems
+
+CheckName = Literal["load", "scripts", "penetration", "stability", "reachability", "soft_lock", "objective"]
+CHECKS: tuple[CheckName, ...] = get_args(CheckName)
+ProfileSource = str | Path | Mapping[str, Any] | None
+
+_MOST_BYTES = 1 << 20
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _listed(given: Any) -> Any:
+    alone = isinstance(given, str) or (isinstance(given, list | tuple) and given and isinstance(given[0], int | float))
+    return [given] if alone else given
+
+
+Names = Annotated[list[str], BeforeValidator(_listed), Field(max_length=1000)]
+
+
+class Agent(Fields):
+    """An upright cylinder. Lengths are in metres."""
+
+    radius: float = Field(0.3, ge=0.02, le=10)
+    height: float = Field(1.8, ge=0.05, le=50)
+    step: float = Field(0.35, ge=0, le=10)
+    jump: float = Field(0, ge=0, le=50)
+    slope: float = Field(45, ge=1, le=85)  # degrees
+    speed: float = Field(4, ge=0.1, le=100)
+    gravity: float = Field(9.81, ge=0.1, le=200)
+
+
+class Tolerances(Fields):
+    penetration: float = Field(0.01, ge=0.001, le=10)
+    drift: float = Field(0.05, ge=0.005, le=100)
+    tilt: float = Field(5, ge=0.5, le=180)  # degrees
+    goal: float = Field(0.1, ge=0, le=100)  # how near the agent's side must come
+
+
+class Weights(Fields):
+    human: float = Field(0.65, ge=0, le=1000)
+    engine: float = Field(0.35, ge=0, le=1000)
+    cost: float = Field(0, ge=0, le=1000)
+    gates: Annotated[list[CheckName], BeforeValidator(_listed)] = Field(
+        ["load", "scripts", "reachability", "soft_lock", "objective"]
+    )
+    penalties: dict[CheckName, Share] = Field({})  # 0.5 for a check that is neither a gate nor named here
+    revise: Share = 0.5
+
+
+class Profile(Fields):
+    version: Literal[1] = 1
+    agent: Agent = Agent()
+    spawn: str | Point = "spawn"
+    goals: Annotated[list[str | Point], BeforeValidator(_listed), Field(min_length=1, max_length=1000)] = Field(
+        ["goal"]
+    )
+    tolerances: Tolerances = Tolerances()
+    bound: float = Field(120, gt=0, le=1e6)  # seconds of play for each goal
+    seed: int = Field(0, ge=0)
+    falls: Literal["fail", "allow"] = "fail"
+    movers: Names = Field([])
+    ignore: Names = Field([])
+    noise: Names = Field([])
+    deadline: float = Field(60, ge=1, le=86_400)  # seconds of work on one scene
+    reward: Weights = Weights()
+    contexts: dict[str, Weights] = Field({})
+
+    def weights(self, context: str | None = None) -> Weights:
+        """A context changes only the weights that it names."""
+        if not context:
+            return self.reward
+        if context not in self.contexts:
+            raise PlaymillError(f"The profile has no context {context!r}. Add it under `contexts`.")
+        own = self.contexts[context]
+        return self.reward.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+
+
+def load_profile(source: ProfileSource | Profile) -> Profile:
+    if isinstance(source, Profile):
+        return source
+    content, title = source, "The profile"
+    if isinstance(source, str | Path):
+        title = f"The profile {source}"
+        try:
+            if Path(source).stat().st_size > _MOST_BYTES:
+                raise PlaymillError(f"{title} is larger than the limit of 1 MB. Is it a profile?")
+            content = yaml.safe_load(Path(source).read_bytes())
+        except OSError as error:
+            raise PlaymillError(f"{title} cannot be opened: {error.strerror}. Check the path.") from None
+        except (yaml.YAMLError, ValueError, RecursionError) as error:
+            raise PlaymillError(f"{title} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, Mapping | None):
+        raise PlaymillError(f"{title} must hold fields, such as `agent: {{jump: 1}}`.")
+    try:
+        return Profile.model_validate(dict(content or {}))
+    except ValidationError as error:
+        raise PlaymillError(f"{title} is wrong. {problems(error)}") from None
