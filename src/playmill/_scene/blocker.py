@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from playmill._scene.columns import SLACK, Solids, Stands
@@ -58,8 +59,7 @@ def _eased_way(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Its points and the room above each. It squeezes or stoops as little as it can, and climbs only at a last need."""
     agent, cell = graph.agent, graph.grid.cell
-    climb = 3 * agent.height + agent.jump
-    thin = {"radius": 0.75 * cell, "height": agent.height / 4, "step": climb, "jump": 0}  # any thinner would tunnel
+    thin = {"radius": 0.75 * cell, "height": agent.height / 4, "jump": 0}  # any thinner would tunnel
     eased = Graph(solids, agent.model_copy(update=thin), graph.grid)
     own = graph.stands.below(eased.stands.point, eased.floor + agent.step)
     fits = np.abs(graph.floor[own] - eased.floor) <= agent.step + SLACK
@@ -68,9 +68,11 @@ def _eased_way(
     starts = np.flatnonzero(fits & reached[own] & ~eased.void & (np.abs(graph.floor[own] - eased.floor) < 0.02))
     if not len(ends) or not len(starts):
         return np.empty((0, 3)), np.empty(0)
-    edges = eased.edges.tocoo()
-    rises = eased.floor[edges.col] - eased.floor[edges.row]
-    edges.data = edges.data * np.where(fits[edges.col], 0.1, 10) + (rises > agent.step + SLACK) * (50 + 10 * rises)
+    edges, (low, high) = eased.edges.copy(), eased.climbs(3 * agent.height + agent.jump)
+    edges.data *= np.where(fits[edges.indices], 0.1, 10)
+    rises = eased.floor[high] - eased.floor[low]
+    hard = (rises > agent.step + SLACK) | ~eased.firm[high]
+    edges += csr_array((50 + 10 * rises[hard], (low[hard], high[hard])), edges.shape)
     costs, before, _ = dijkstra(edges, indices=starts, return_predecessors=True, min_only=True)
     end = ends[costs[ends].argmin()]
     nodes = route(before, end)[::-1] if np.isfinite(costs[end]) else np.empty(0, int)

@@ -5,11 +5,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from playmill._scene.level import Level
+from playmill._scene.level import Level, touching
 from playmill._scene.profile import Profile
 from playmill._scene.walker import Walk
 
 SETTLE_SECONDS = 2.0
+TOUCH = 0.001  # metres of overlap that are contact
 
 
 class TooMuch(Exception):
@@ -27,6 +28,16 @@ class Drift(NamedTuple):
     body: int
     shift: np.ndarray
     tilt: float  # degrees
+
+
+def candidates(level: Level) -> list[tuple[int, int]]:
+    """Each loose body with each other whose bounds it reaches into."""
+    return [
+        (loose, other)
+        for loose in level.of_kind("loose")
+        for other in np.flatnonzero(touching(level.bounds, level.bounds[loose], -TOUCH)).tolist()
+        if level.bodies[other].kind == "fixed" or (other > loose and level.bodies[other].kind == "loose")
+    ]
 
 
 class Engine(Protocol):

@@ -6,7 +6,8 @@ from pathlib import Path
 from playmill._errors import PlaymillError
 from playmill._scene.engine import Engine
 from playmill._scene.godot import Godot
-from playmill._scene.godot_project import program, refuse_newer
+from playmill._scene.godot_link import program
+from playmill._scene.godot_project import refuse_newer
 from playmill._scene.ladder import climb
 from playmill._scene.level import Level
 from playmill._scene.physics import MuJoCo

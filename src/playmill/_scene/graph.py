@@ -44,6 +44,17 @@ class Graph:
         fits = np.minimum(ceiling, self.ceiling[to]) - np.maximum(floor, there) >= self.agent.height - SLACK
         return np.where(fits & (self.firm[to] | (there <= floor)), to, -1)
 
+    def climbs(self, most: float) -> tuple[np.ndarray, np.ndarray]:
+        """From where to where an agent could pull itself up."""
+        tops, found = np.minimum(self.floor + most, self.ceiling - self.agent.height)[self._sources], []
+        for offset in self._offsets:
+            starts, to = self._sources, self.stands.below(self.stands.point[self._sources] + offset, tops)
+            while (higher := self.floor[to] > self.floor[starts] + SLACK).any():
+                found.append(np.stack([starts[higher], to[higher]]))
+                starts, to = starts[higher], to[higher] - 1
+        starts, ends = np.concatenate([np.empty((2, 0), int), *found], 1)
+        return starts, ends
+
     def _edges(self) -> csr_array:
         """Weighted by length, and more beside walls and ledges, from which a player keeps away."""
         open_, count = self._steps >= 0, len(self.floor)

@@ -1,5 +1,6 @@
 """The ladder: a scene loads, is physically plausible, is functional, and is playable."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,13 +20,12 @@ Climb = tuple[list[Check], list[list[float]]]  # the checks, and the route
 def climb(engine: Engine, source: Path | bytes, profile: Profile) -> Climb:
     try:
         level = engine.open(source, profile)
+        physical = _physical(engine, level, profile)
+        functional, route = _functional(engine, level, profile)
     except PlaymillError as error:
         return unloadable(str(error)), []
     triangles = sum(len(part.faces) for body in level.bodies for part in body.parts)
     words = f"{len(level.bodies):,} objects, {len(level.of_kind('loose')):,} of them loose, in {triangles:,} triangles."
-    physical = _physical(engine, level, profile)
-    functional, route = _functional(engine, level, profile)
-    # Scripts have been running all the while.
     return [Check("load", "pass", words), _scripts(engine), *physical, *functional], route
 
 
@@ -34,7 +34,7 @@ def _scripts(engine: Engine) -> Check:
         return Check("scripts", "skipped", "This kind of scene has no scripts.")
     if not errors:
         return Check("scripts", "pass", "No error was logged.", 0)
-    files = [[word.split(":")[1].strip("/") for word in own.split() if word.startswith("res://")][-1:] for own in errors]
+    files = [re.findall(r"res://([^:'\")]+\w)", own)[-1:] for own in errors]
     defects = [defect("script", own, len(errors), file, None) for own, file in zip(errors, files, strict=True)]
     return failed("scripts", defects)
 
@@ -84,6 +84,8 @@ def _functional(engine: Engine, level: Level, profile: Profile) -> Climb:
     def only(reachability: Check) -> Climb:
         return [reachability, *(Check(name, "skipped", "It needs a way to the goal.") for name in CHECKS[5:])], []
 
+    if not level.bodies:
+        return only(Check("reachability", "unknown", "Nothing in it collides. Give it colliders, or export it as glTF."))
     if level.spawn is None or not level.goals:
         what, wanted = ("spawn", [profile.spawn]) if level.spawn is None else ("goals", profile.goals)
         names = " and ".join(own for own in wanted if isinstance(own, str))

@@ -80,8 +80,6 @@ class Level:
     goals: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not self.bodies:
-            raise PlaymillError("It holds nothing solid. Add a floor, at the least.")
         check_size(len(self.bodies), sum(len(part.faces) for body in self.bodies for part in body.parts))
         marks = self.goals | ({} if self.spawn is None else {"spawn": self.spawn})
         for name, points in (*((body.name, body.bounds) for body in self.bodies), *marks.items()):

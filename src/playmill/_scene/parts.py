@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from playmill._scene.level import Box, Part
 
 _CLOSE = 1e-4  # metres
+THIN = 0.004  # a prism
 _MOST_PIECES = 256
 _MOST_FACES = 2000  # of a convex piece: the test is quadratic
 _TRIPLES = np.array(list(combinations(range(7), 3)))
@@ -58,6 +59,14 @@ def volume(part: Part) -> float:
 def normals(triangles: np.ndarray) -> np.ndarray:
     across = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     return across / np.maximum(np.linalg.norm(across, axis=1, keepdims=True), 1e-30)
+
+
+def prisms(triangles: np.ndarray) -> np.ndarray:
+    """A skin of convex solids just inside a concave mesh. Slivers are left out, as no engine can make them solid."""
+    sides = np.roll(triangles, 1, 1) - triangles
+    areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
+    triangles = triangles[areas > 2e-4 * np.linalg.norm(sides, axis=2).max(1)]
+    return np.concatenate([triangles, triangles - THIN * normals(triangles)[:, None]], 1)
 
 
 def _solid(part: Part) -> Part | None:

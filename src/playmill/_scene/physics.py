@@ -12,16 +12,14 @@ import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 from scipy.spatial.transform import Rotation
 
-from playmill._scene.engine import SETTLE_SECONDS, Drift, Overlap, TooMuch
+from playmill._scene.engine import SETTLE_SECONDS, TOUCH, Drift, Overlap, TooMuch, candidates
 from playmill._scene.level import Level, Part, touching
-from playmill._scene.parts import closed, normals, volume
+from playmill._scene.parts import THIN, closed, normals, prisms, volume
 from playmill._scene.profile import Profile
 from playmill._scene.sources import read_level
 from playmill._scene.walker import Walk
 
 _RATE = 120
-_THIN = 0.004  # a prism
-_TOUCH = 0.001  # metres of overlap that are contact
 _MOST_PRISMS = 20_000
 _AXES = np.concatenate([np.eye(3), -np.eye(3)])
 
@@ -36,12 +34,8 @@ class MuJoCo:
         return None
 
     def overlaps(self) -> list[Overlap]:
-        level, found = self._level, []
         self._world = _World(self._level, self._profile, set())
-        for loose in level.of_kind("loose"):
-            for other in np.flatnonzero(touching(level.bounds, level.bounds[loose], -_TOUCH)).tolist():
-                if other > loose or level.bodies[other].kind != "loose":
-                    found.append(self._world.overlap(loose, other))
+        found = [self._world.overlap(*pair) for pair in candidates(self._level)]
         return [own for own in found if own and np.linalg.norm(own.push) > self._profile.tolerances.penetration + 1e-5]
 
     def settle(self, held: set[int]) -> list[Drift]:
@@ -103,20 +97,17 @@ class _World:
             except QhullError:  # it is flat
                 pass
         triangles = part.triangles
-        sides = np.roll(triangles, 1, 1) - triangles
-        wanted = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1) > 2e-4 * np.linalg.norm(sides, axis=2).max(1)
         if reach is not None:
             bounds = np.stack([triangles.min(1), triangles.max(1)], 1)
-            wanted &= np.logical_or.reduce([touching(bounds, own) for own in reach])
-        if len(self._spec.meshes) + wanted.sum() > _MOST_PRISMS:
+            triangles = triangles[np.logical_or.reduce([touching(bounds, own) for own in reach])]
+        if len(self._spec.meshes) + len(triangles) > _MOST_PRISMS:
             raise TooMuch(f"Over {_MOST_PRISMS:,} concave triangles lie in or near loose objects. Use simpler shapes.")
-        triangles = triangles[wanted]
-        return np.concatenate([triangles, triangles - _THIN * normals(triangles)[:, None]], 1)
+        return prisms(triangles)
 
     def _crowded(self, number: int) -> bool:
         """Whether its hull would be wrong: something reaches into its bounds, or may come to rest on it."""
         level = self._level
-        inside, near = (touching(level.bounds, level.bounds[number], margin) for margin in (-_TOUCH, 0.05))
+        inside, near = (touching(level.bounds, level.bounds[number], margin) for margin in (-TOUCH, 0.05))
         return np.count_nonzero(inside) > 1 or np.count_nonzero(near[level.of_kind("loose")]) > 1
 
     def overlap(self, loose: int, other: int) -> Overlap | None:
@@ -143,10 +134,10 @@ class _World:
         mine, theirs, ends, hits = self._geoms[loose], self._geoms[other], np.empty(6), []
         bounds, rest = self._bounds[loose] + shift, self._data.geom_xpos[mine]
         self._data.geom_xpos[mine] += shift
-        for first in np.flatnonzero(touching(bounds, self._level.bounds[other], _THIN)):
-            for second in theirs[touching(self._bounds[other], bounds[first], -_TOUCH)]:
+        for first in np.flatnonzero(touching(bounds, self._level.bounds[other], THIN)):
+            for second in theirs[touching(self._bounds[other], bounds[first], -TOUCH)]:
                 depth = -mujoco.mj_geomDistance(self._model, self._data, mine[first], second, 0.01, ends)
-                if depth > _TOUCH:
+                if depth > TOUCH:
                     way = ends[3:] - ends[:3]
                     hits.append((depth, way / max(np.linalg.norm(way), 1e-12), (ends[:3] + ends[3:]) / 2))
         self._data.geom_xpos[mine] = rest
@@ -196,7 +187,7 @@ def _set_mass(holder: Any, parts: list[Part], origin: np.ndarray) -> None:
 
 def _inner_point(part: Part) -> np.ndarray:
     first = part.triangles[:1]
-    return part.vertices.mean(0) if part.convex else first[0].mean(0) - 2 * _THIN * normals(first)[0]
+    return part.vertices.mean(0) if part.convex else first[0].mean(0) - 2 * THIN * normals(first)[0]
 
 
 def _winding(part: Part, point: np.ndarray) -> float:

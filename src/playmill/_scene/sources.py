@@ -45,6 +45,12 @@ def _below(folder: Path) -> list[Path]:
 
 def read_level(source: Path | bytes, profile: Profile) -> Level:
     """Bytes are a layout."""
+    if not (level := _read(source, profile)).bodies:
+        raise PlaymillError("It holds nothing solid. Add a floor, at the least.")
+    return level
+
+
+def _read(source: Path | bytes, profile: Profile) -> Level:
     if isinstance(source, bytes):
         return parse_layout(source).level(profile)
     try:

@@ -1,0 +1,90 @@
+"""A running Godot that answers requests over loopback, and the errors that it logs."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import socket
+import struct
+import subprocess
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from playmill._errors import PlaymillError
+
+SCRIPTS = Path(__file__).with_name("godot_scripts")
+_MOST_BYTES = 256 << 20  # of an answer
+_MOST_LOG = 1 << 20  # that is read
+_ERROR = re.compile(r"^(?:USER )?((?:SCRIPT |SHADER )?ERROR): (.*)(?:\n\s+[Aa]t: (.*))?", re.MULTILINE)
+
+
+def program(name: str) -> str:
+    if (path := shutil.which(name)) is None:
+        raise PlaymillError(f"This needs Godot 3 as `{name}`. On Debian, run `sudo apt-get install {name}`.")
+    return path
+
+
+def environment(home: Path) -> dict[str, str]:
+    """Godot keeps its settings in the home, and logs errors in the C locale."""
+    return {"HOME": str(home), "LANG": "C.UTF-8", "PATH": os.environ["PATH"]}
+
+
+class Link:
+    """`script` runs in the `project`, a folder that is ours. The process ends when the connection does."""
+
+    def __init__(self, name: str, project: Path, script: str, *options: str, **variables: str) -> None:
+        token, self._log = secrets.token_hex(16), project.parent / "log"
+        with ExitStack() as stack, socket.create_server(("127.0.0.1", 0)) as listener, self._log.open("ab") as log:
+            variables |= {"PLAYMILL_PORT": str(listener.getsockname()[1]), "PLAYMILL_TOKEN": token}
+            process = stack.enter_context(subprocess.Popen(
+                [program(name), "--path", str(project), *options, "-s", str(SCRIPTS / script)], cwd=project,
+                stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=log,
+                env=environment(project.parent) | variables,
+            ))  # fmt: skip
+            stack.callback(process.kill)
+            listener.settimeout(0.05)
+            while process.poll() is None:
+                with suppress(TimeoutError):
+                    self._socket = stack.enter_context(listener.accept()[0])
+                    break
+            else:
+                raise PlaymillError(f"Godot did not start. {' '.join(self.errors()[:3])}")
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._answers = stack.enter_context(self._socket.makefile("rb"))
+            if self.receive() != token.encode():
+                raise PlaymillError("Another program answered in Godot's place. Try again.")
+            self._stack = stack.pop_all()
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        self.send(method, *arguments)
+        try:
+            return json.loads(self.receive())
+        except ValueError:
+            raise PlaymillError("Godot gave a place that is not a number. Check the scene's transforms.") from None
+
+    def send(self, method: str, *arguments: Any) -> None:
+        text = json.dumps([method, arguments], default=lambda array: array.ravel().round(6).tolist()).encode()
+        with suppress(ConnectionError):  # the missing answer will say so
+            self._socket.sendall(struct.pack("<I", len(text)) + text)
+
+    def receive(self) -> bytes:
+        with suppress(ConnectionError, struct.error):
+            (length,) = struct.unpack("<I", self._answers.read(4))
+            if length > _MOST_BYTES:
+                raise PlaymillError("Its shapes are larger than the limit of 256 MB. Use simpler ones.")
+            if len(answer := self._answers.read(length)) == length:
+                return answer
+        raise PlaymillError(f"It ended Godot: a script quit, or the engine crashed. {' '.join(self.errors()[:3])}".strip())
+
+    def errors(self) -> list[str]:
+        """Those since the last call, each once."""
+        with self._log.open("r+b") as log:
+            text = re.sub(r"\x1b\[[\d;]*m", "", log.read(_MOST_LOG).decode(errors="replace"))
+            log.truncate(0)
+        found = (f"{kind}: {words[:300]}" + f" (at {at.rstrip('.')})" * bool(at) for kind, words, at in _ERROR.findall(text))
+        return list(dict.fromkeys(found))
+
+    def close(self) -> None:
+        self._stack.close()
