@@ -63,8 +63,7 @@ def _eased_way(
     eased = Graph(solids, agent.model_copy(update=thin), graph.grid)
     own = graph.stands.below(eased.stands.point, eased.floor + agent.step)
     fits = np.abs(graph.floor[own] - eased.floor) <= agent.step + SLACK
-    ends = eased.at_goal(goal, tolerance)
-    ends = ends[np.abs(eased.floor[ends] - goal[1]) <= agent.height]
+    ends = eased.at_goal(goal, tolerance, agent.height + agent.jump)
     starts = np.flatnonzero(fits & reached[own] & ~eased.void & (np.abs(graph.floor[own] - eased.floor) < 0.02))
     if not len(ends) or not len(starts):
         return np.empty((0, 3)), np.empty(0)

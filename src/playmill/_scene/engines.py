@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from playmill._errors import PlaymillError
 from playmill._scene.engine import Engine
@@ -9,10 +10,11 @@ from playmill._scene.godot import Godot
 from playmill._scene.godot_link import program
 from playmill._scene.godot_project import refuse_newer
 from playmill._scene.ladder import climb
-from playmill._scene.level import Level
+from playmill._scene.level import Level, outline
 from playmill._scene.physics import MuJoCo
+from playmill._scene.picture import View, picture
 from playmill._scene.profile import Profile
-from playmill._scene.result import Check
+from playmill._scene.result import Check, Scene
 from playmill._scene.sources import is_godot
 
 ENGINES = {"mujoco": MuJoCo, "godot": Godot}
@@ -40,6 +42,15 @@ def _engine(name: str) -> Engine:
 
 def judge(engine: str, source: Path | bytes, profile: Profile) -> tuple[list[Check], list[list[float]]]:
     return climb(_engine(engine), source, profile)
+
+
+def drawn(source: Path | bytes, profile: Profile, scene: Scene, views: list[View]) -> list[bytes]:
+    level = opened(scene.engine, source, profile)
+    return [picture(level, scene, view, profile.agent.height) for view in views] if level.bodies else []
+
+
+def outlined(engine: str, source: Path | bytes, profile: Profile) -> dict[str, Any]:
+    return outline(opened(engine, source, profile))
 
 
 def opened(engine: str, source: Path | bytes, profile: Profile) -> Level:

@@ -28,7 +28,7 @@ def program(name: str) -> str:
 
 def environment(home: Path) -> dict[str, str]:
     """Godot keeps its settings in the home, and logs errors in the C locale."""
-    return {"HOME": str(home), "LANG": "C.UTF-8", "PATH": os.environ["PATH"]}
+    return {"HOME": str(home), "LANG": "en_US.UTF-8", "PATH": os.environ["PATH"]}
 
 
 class Link:

@@ -118,12 +118,12 @@ class Graph:
         fits = self.ceiling[nodes] >= spawn[1] + self.agent.height / 2
         return next(iter(nodes[fits].tolist()), None)
 
-    def at_goal(self, goal: np.ndarray, tolerance: float) -> np.ndarray:
+    def at_goal(self, goal: np.ndarray, tolerance: float, reach: float | None = None) -> np.ndarray:
         """The nodes from which the agent touches it, with a jump if it has one."""
         cells = np.sort(self.grid.around(goal[::2], max(self.agent.radius + tolerance, self.grid.cell)))
         first, last = (np.searchsorted(self.stands.point, cells, side) for side in ("left", "right"))  # type: ignore[call-overload]
         nodes = np.concatenate([np.empty(0, int), *map(np.arange, first, last)])
-        top = np.minimum(self.floor[nodes] + self.agent.height + self.agent.jump, self.ceiling[nodes])
+        top = np.minimum(self.floor[nodes] + (reach or self.agent.height + self.agent.jump), self.ceiling[nodes])
         return nodes[(self.floor[nodes] - self.agent.step <= goal[1]) & (goal[1] <= top)]
 
     def reached(self, start: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -95,6 +95,15 @@ class Level:
 
     def of_kind(self, kind: Kind) -> list[int]:
         return [number for number, body in enumerate(self.bodies) if body.kind == kind]
+
+
+def outline(level: Level) -> dict[str, Any]:
+    """The spawn, the goals, and each object's kind and bounds, as plain data."""
+    return {
+        "spawn": None if level.spawn is None else level.spawn.round(3).tolist(),
+        "goals": {name: at.round(3).tolist() for name, at in level.goals.items()},
+        "objects": {own.name: {"kind": own.kind, "bounds": own.bounds.round(3).tolist()} for own in level.bodies},
+    }
 
 
 def check_size(bodies: int, triangles: int) -> None:

@@ -17,9 +17,9 @@ def plain(name: str) -> str:
 
 def is_named(name: str, patterns: Iterable[object]) -> bool:
     """A pattern is a node's name or the end of its path, and may hold * and ?."""
-    own = plain(name)
+    own = plain(name).split("/")
     return any(
-        fnmatchcase(own, wanted) or fnmatchcase(own, f"*/{wanted}") or name.lower() == wanted
+        name.lower() == wanted or fnmatchcase("/".join(own[-1 - wanted.count("/") :]), wanted)
         for wanted in (pattern.strip().lower() for pattern in patterns if isinstance(pattern, str))
     )
 

@@ -9,7 +9,8 @@ from typing import Any
 from playmill._errors import PlaymillError
 from playmill._run.pool import Pool, Progress, Workers, no_progress
 from playmill._scene import sidecar
-from playmill._scene.engines import ENGINES, engine_for, judge, require
+from playmill._scene.engines import ENGINES, drawn, engine_for, judge, require
+from playmill._scene.picture import View
 from playmill._scene.profile import Profile, ProfileSource, load_profile
 from playmill._scene.result import Scene, Verification, unloadable
 from playmill._scene.sources import find_scenes, scene_id
@@ -35,8 +36,7 @@ def verify(
         sources += [layout_bytes(given)] if isinstance(given, Mapping) else find_scenes([given])
     if not sources:
         raise PlaymillError("Name at least one scene.")
-    if engine is not None and (engine := engine.lower()) not in ENGINES:
-        raise PlaymillError(f"Unknown engine {engine!r}. Choose from: {', '.join(ENGINES)}.")
+    engine = engine_named(engine)
     for source in sources:
         require(source, engine_for(source, engine))
     ids = [scene_id(own) if isinstance(own, Path) else f"layout{number}" for number, own in enumerate(sources)]
@@ -46,6 +46,12 @@ def verify(
             results.append(result)
             (progress or no_progress)("Verifying", len(results), len(sources))
     return Verification(results, own, [own.absolute() if isinstance(own, Path) else own for own in sources])
+
+
+def engine_named(engine: str | None) -> str | None:
+    if engine is not None and (engine := engine.strip().lower()) not in ENGINES:
+        raise PlaymillError(f"Unknown engine {engine!r}. Choose from: {', '.join(ENGINES)}.")
+    return engine
 
 
 def layout_bytes(layout: Mapping[str, Any]) -> bytes:
@@ -67,3 +73,13 @@ def checked(
     except sidecar.Lost as error:
         checks, route = unloadable(str(error)), []
     return Scene(name, checks, engine, path, route)
+
+
+def pictures(source: Path | bytes, profile: Profile, scene: Scene, views: list[View]) -> list[bytes]:
+    """A PNG for each view, or none of a scene that does not load."""
+    try:
+        if scene["load"].status == "pass":
+            return sidecar.call(drawn, source, profile, scene, views, deadline=profile.deadline)
+    except (sidecar.Lost, PlaymillError):
+        pass
+    return []

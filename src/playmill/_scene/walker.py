@@ -45,10 +45,18 @@ def walk(solids: Solids, graph: Graph, nodes: np.ndarray, rng: np.random.Generat
 
 
 def can_walk(solids: Solids, graph: Graph, start: np.ndarray, end: np.ndarray) -> bool:
+    radius, cell = graph.agent.radius, graph.grid.cell
+    if np.linalg.norm((end - start)[::2]) < 1.5 * cell:
+        # Between two cells the body may graze a corner, which a real one would slide around.
+        return _clear(solids, graph, start, end, np.sqrt(radius**2 - cell**2 / 2) - 1e-4, True)
+    # No player climbs by the very rim of a ramp or a stair.
+    radii = [radius, 0.8 * radius] if end[1] > start[1] + SLACK else [radius]
+    return all(_clear(solids, graph, start, end, own, False) for own in radii)
+
+
+def _clear(solids: Solids, graph: Graph, start: np.ndarray, end: np.ndarray, radius: float, brief: bool) -> bool:
     agent, cell = graph.agent, graph.grid.cell
     length = np.linalg.norm((end - start)[::2])
-    # Between two cells the body may graze a corner, which a real one would slide around.
-    radius = np.sqrt(agent.radius**2 - cell**2 / 2) - 1e-4 if length < 1.5 * cell else agent.radius
     places = np.linspace(start[::2], end[::2], int(2 * length / cell) + 2)[1:]
     stands = Stands.of(solids.at(places, radius), len(places), agent.height)
     options: list[list[tuple[float, float, float]]] = [[] for _ in places]
@@ -62,6 +70,6 @@ def can_walk(solids: Solids, graph: Graph, start: np.ndarray, end: np.ndarray) -
             return False
         if floor < lowest - agent.step - SLACK:
             # The thinner body has slipped off a brink that the whole one is still on.
-            return radius < agent.radius
+            return brief
         y, above = floor, ceiling
-    return bool(abs(y - end[1]) <= (agent.step + SLACK if radius < agent.radius else agent.step / 2 + SLACK))
+    return bool(abs(y - end[1]) <= (agent.step + SLACK if brief else agent.step / 2 + SLACK))

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import cv2
-from fastapi import FastAPI, Request
+from fastapi import APIRouter
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, Field
 
 from playmill._errors import PlaymillError
-from playmill._run.listen import listen
+from playmill._run.local_page import serve_page
 from playmill._run.places import place, refuse_inside
 from playmill._run.pool import Progress, Workers, no_progress
 from playmill._score.drive import WorldModel, probes_for
@@ -22,9 +22,6 @@ from playmill._world.model import load
 from playmill._world.rounds import Entrant, Rounds
 
 _STARTS = 64
-_MOST_BYTES = 1 << 16  # of a request
-_TYPES = {"": "text/html", "play.js": "text/javascript", "play.css": "text/css"}
-_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
 
 class Visitor(BaseModel):
@@ -73,51 +70,29 @@ def play(
         raise PlaymillError(
             "The models have different frame rates, which would give them away. Name two that share one."
         )
-    # Other pages in the browser can reach loopback too, and they cannot guess this.
-    secret = secrets.token_urlsafe(12)
-    app = _app(Rounds(entrants, None if votes is None else place(votes)), secret, votes is not None)
-    listen(app, host, port, f"Play at {{}}/{secret}/ and stop with Ctrl-C.")
+    routes = _routes(Rounds(entrants, None if votes is None else place(votes)), votes is not None)
+    serve_page(routes, Path(__file__).with_name("page"), host, port, "Play")
 
 
-def _app(rounds: Rounds, secret: str, blind: bool) -> FastAPI:
-    app, turn = FastAPI(openapi_url=None), threading.Lock()
+def _routes(rounds: Rounds, blind: bool) -> APIRouter:
+    app, turn = APIRouter(), threading.Lock()
 
-    @app.middleware("http")
-    async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
-        if request.method == "POST" and int(request.headers.get("content-length", _MOST_BYTES + 1)) > _MOST_BYTES:
-            return JSONResponse({"detail": "A request must state its length, of at most 64 kB."}, 413)
-        response = await answer(request)
-        response.headers.update({"Content-Security-Policy": _POLICY, "Referrer-Policy": "no-referrer"})
-        return response
-
-    @app.exception_handler(PlaymillError)
-    def refuse(_: Request, error: PlaymillError) -> Response:
-        return JSONResponse({"detail": str(error)}, 409)
-
-    @app.get(f"/{secret}/about")
+    @app.get("/about")
     def about() -> dict[str, bool]:
         return {"blind": blind}
 
-    @app.get(f"/{secret}/{{name:path}}")
-    def page(name: str) -> Response:
-        if name not in _TYPES:
-            return Response(status_code=404)
-        return Response(
-            (files("playmill._world") / "page" / (name or "index.html")).read_bytes(), media_type=_TYPES[name]
-        )
-
-    @app.post(f"/{secret}/round")
+    @app.post("/round")
     def begin(visitor: Visitor) -> dict[str, Any]:
         with turn:
             return rounds.begin(visitor.rater, visitor.scripted)
 
-    @app.post(f"/{secret}/step")
+    @app.post("/step")
     def step(asked: Step) -> Response:
         with turn:
             frame = rounds.step(asked.round, asked.turn, asked.action)
         return Response(cv2.imencode(".bmp", frame[..., ::-1])[1].tobytes(), media_type="image/bmp")
 
-    @app.post(f"/{secret}/vote")
+    @app.post("/vote")
     def vote(given: Choice) -> dict[str, bool]:
         with turn:
             rounds.vote(given.round, given.choice)

@@ -2,40 +2,48 @@
 extends KinematicBody
 
 const SKIN = 0.02  # the engine keeps a body a little away from what it touches
+const HOVER = 0.005
 
 var agent
+var _probe = PhysicsShapeQueryParameters.new()
 
 
 func _init(given):
 	agent = given
 	var shape = CylinderShape.new()
 	shape.radius = max(agent.radius - SKIN, agent.radius / 2)
-	shape.height = agent.height - SKIN
+	shape.height = agent.height - 2 * SKIN
 	shape.margin = 0.001
 	var holder = create_shape_owner(self)
-	shape_owner_set_transform(holder, Transform(Basis(), Vector3.UP * agent.height / 2))
+	shape_owner_set_transform(holder, Transform(Basis(), Vector3.UP * (agent.height / 2 - SKIN)))
 	shape_owner_add_shape(holder, shape)
+	_probe.set_shape(shape)
+	_probe.exclude = [get_rid()]
 
 
 # Along the ground, sliding on walls and taking steps.
 func advance(motion):
 	var start = translation
 	_slide(motion)
-	var gained = (translation - start).dot(motion)
-	if gained < 0.9 * motion.length_squared():
+	var missed = _across(start + motion - translation)
+	if missed > 0.01 * motion.length():
 		var plain = translation
 		translation = start
 		_move(Vector3.UP * (agent.step + 0.005))
 		var lifted = translation.y - start.y
 		_slide(motion)
-		_move(Vector3.DOWN * lifted)
-		if (translation - start).dot(motion) <= gained + 0.05 * motion.length_squared():
+		sink(lifted)
+		if _across(start + motion - translation) > 0.9 * missed:
 			translation = plain
 
 
-# Whether it has landed.
+# Whether it has landed. A move would push it off a sloping edge.
 func sink(depth):
-	return _move(Vector3.DOWN * depth) != null
+	_probe.transform = Transform(Basis(), translation + Vector3.UP * (agent.height / 2 - SKIN))
+	var share = get_world().direct_space_state.cast_motion(_probe, Vector3.DOWN * (depth + HOVER))
+	var gone = share[0] * (depth + HOVER) if share else 0
+	translation.y -= gone - HOVER
+	return gone < depth + HOVER - 0.0001
 
 
 func _slide(motion):
@@ -47,6 +55,10 @@ func _slide(motion):
 		if wall.length() < 0.01:
 			return
 		motion = hit.remainder.slide(wall.normalized())
+
+
+func _across(way):
+	return Vector2(way.x, way.z).length()
 
 
 func _move(motion):

@@ -2,11 +2,7 @@
 tool
 extends EditorPlugin
 
-var _quiet = 0
 
-
-func _process(_delta):
-	var files = get_editor_interface().get_resource_filesystem()
-	_quiet = 0 if files.is_scanning() else _quiet + 1
-	if _quiet == 10:
-		printerr("playmill: imported")
+func _enter_tree():
+	yield(get_editor_interface().get_resource_filesystem(), "sources_changed")
+	printerr("playmill: imported")

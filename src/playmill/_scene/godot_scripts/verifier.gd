@@ -82,7 +82,7 @@ func do_settle(free, seconds):
 func do_follow(numbers, jumps, agent):
 	var points = Data.vectors(numbers)
 	var figure = Figure.new(agent)
-	figure.translation = points[0]
+	figure.translation = points[0] + Vector3.UP * Figure.HOVER
 	replica.add_child(figure)
 	var stuck = null
 	for leg in jumps.size():
@@ -102,6 +102,6 @@ func do_follow(numbers, jumps, agent):
 		if not jumps[leg] and (Vector2(off.x, off.z).length() > agent.radius or off.y > agent.step + 0.05):
 			stuck = Data.flat([figure.translation])
 			break
-		figure.translation = to
+		figure.translation = to + Vector3.UP * Figure.HOVER
 	figure.free()
 	return stuck

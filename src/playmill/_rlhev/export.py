@@ -1,0 +1,121 @@
+"""`scene export`: a trace store as four tables that Hugging Face `datasets` loads."""
+
+import json
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from playmill._errors import PlaymillError
+from playmill._rlhev.rewards import engine_score, weighed
+from playmill._rlhev.traces import Trace, Traces, source_named
+from playmill._run.files import atomic, remove, write_text
+
+_TITLE = "# Levels graded with playmill"
+_PAIRS = 3  # better scenes that each is set against
+_TEXT, _NUMBER, _ID, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
+_TABLES = {
+    "accepted": {"id": _ID, "prompt": _TEXT, "completion": _TEXT, "path": _TEXT, "reward": _NUMBER},
+    "repairs": {
+        "id": _ID, "failure_id": _ID, "prompt": _TEXT, "failure": _TEXT, "diagnostics": pa.list_(_TEXT), "repair": _TEXT,
+        "edit": _TEXT, "passed": _FLAG,
+    },
+    "preferences": {
+        "chosen_id": _ID, "rejected_id": _ID, "prompt": _TEXT, "chosen": _TEXT, "rejected": _TEXT, "basis": _TEXT,
+    },
+    "rewards": {
+        "id": _ID, "prompt": _TEXT, "completion": _TEXT, "path": _TEXT, "context": _TEXT, "survived": _FLAG,
+        "engine_score": _NUMBER, "verdict_score": _NUMBER, "comments": pa.list_(_TEXT), "cost": _NUMBER,
+        "reward": _NUMBER, "checks": _TEXT,
+    },
+}  # fmt: skip
+
+
+def export(traces: str | Path, out: str | Path, *, source: str = "human") -> dict[str, int]:
+    """Write the tables `accepted`, `repairs`, `preferences` and `rewards`, and return the rows of each.
+
+    Only verdicts of one `source` count: "human", "scripted" or "model". A table with no rows has no file.
+    """
+    store, folder, source = Traces(traces), Path(out), source_named(source)
+    card = folder / "README.md"
+    ours = card.is_file() and _TITLE.encode() in card.read_bytes()
+    if folder.exists() and not ours and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+        raise PlaymillError(f"{out} exists and is not an export of scenes. Name a new or empty folder.")
+    write_text(card, _card({}, source))
+    rows = {
+        "accepted": (_described(own, source) for own in store if own.accepted(source)),
+        "repairs": (_repair(own, store[own.repairs]) for own in store if own.repairs),
+        "preferences": _preferences(store, source),
+        "rewards": (_described(own, source) for own in store),
+    }
+    counts = {name: _write(folder / f"{name}.parquet", pa.schema(_TABLES[name]), own) for name, own in rows.items()}
+    write_text(card, _card(counts, source))
+    return counts
+
+
+def _described(own: Trace, source: str) -> dict[str, Any]:
+    return {
+        "id": own.id,
+        "prompt": own.brief,
+        "completion": own._row["content"],
+        "path": own._row["path"],
+        "context": own.context,
+        "survived": own.survived,
+        "engine_score": engine_score(own.scene, own._weights) if own.survived else None,
+        "verdict_score": own._score(source),
+        "comments": [one["comment"] for one in own._of(source) if one["comment"]],
+        "cost": own._row["cost"],
+        "reward": own.reward(source),
+        "checks": json.dumps(own.scene.to_dict()["checks"]),
+    }
+
+
+def _repair(own: Trace, failure: Trace) -> dict[str, Any]:
+    found = [one["message"] for check in failure.scene.problems for one in check.defects or [vars(check)]]
+    pair = {"failure": failure._row["content"], "diagnostics": found, "repair": own._row["content"]}
+    return {"id": own.id, "failure_id": failure.id, "prompt": own.brief, **pair, "edit": own._row["edit"], "passed": own.scene.passed}
+
+
+def _preferences(store: Traces, source: str) -> Iterator[dict[str, Any]]:
+    """A scene that waits for a verdict is in a pair only if no verdict could turn that pair around."""
+    groups = defaultdict(list)
+    for own in store:
+        if own._row["content"] is not None:
+            score = own._score(source)
+            low, high = (weighed(own.scene, end if score is None else score, own._row["cost"], own._weights) or 0 for end in (0, 1))
+            groups[own.brief, own.context, own._row["profile"]].append((own.id, own.survived, low, high, score))
+    for (brief, _, _), group in groups.items():
+        better = sorted((own for own in group if own[1]), key=lambda own: own[2])
+        lows = [own[2] for own in better]
+        for place, (number, _, _, high, score) in enumerate(group):
+            first = bisect_right(lows, high + 1e-9)
+            for turn in range(min(_PAIRS, len(better) - first)):
+                chosen, *_, liked = better[first + (place * _PAIRS + turn) % (len(better) - first)]
+                texts = {"chosen": store[chosen]._row["content"], "rejected": store[number]._row["content"]}
+                basis = source if None not in (score, liked) and liked > score else "engine"
+                yield {"chosen_id": chosen, "rejected_id": number, "prompt": brief, **texts, "basis": basis}
+
+
+def _write(path: Path, schema: pa.Schema, rows: Iterable[dict[str, Any]]) -> int:
+    count, rows = 0, iter(rows)
+    with atomic(path) as partial, pq.ParquetWriter(partial, schema) as writer:
+        while batch := list(islice(rows, 1000)):
+            writer.write_table(pa.Table.from_pylist(batch, schema))
+            count += len(batch)
+    if not count:
+        remove(path)
+    return count
+
+
+def _card(counts: dict[str, int], source: str) -> str:
+    configs = "".join(f"- config_name: {name}\n  data_files: {name}.parquet\n" for name, count in counts.items() if count)
+    tables = "".join(f"- `{name}`: {count:,} rows\n" for name, count in counts.items())
+    return (
+        f"---\nplaymill_scenes_version: 1\nconfigs:\n{configs}---\n\n{_TITLE}\n\nEach level was checked by an engine. "
+        f"The verdicts are **{source}** ones, and a reward is null where a level waits for one.\n\n{tables}"
+    )
