@@ -82,7 +82,10 @@ def room(kind, seed=0, turned=True):
         side = pick(0.5, 0.8)
         nodes[f"crate{number}-rigid"] = box((side, side, side), (-x + 0.9, 0, at), pick(0, 7))
         nodes[f"top{number}-rigid"] = box((0.3, 0.3, 0.3), (-x + 0.9 + pick(-0.1, 0.1), side, at), pick(0, 7))
-    nodes["pillar"] = trimesh.creation.cylinder(0.25, segment=[(0, 0, 0), (0, 3, 0)], sections=12), translation_matrix((-2.8, 0, pick(1.5, 2.5)))
+    nodes["pillar"] = (
+        trimesh.creation.cylinder(0.25, segment=[(0, 0, 0), (0, 3, 0)], sections=12),
+        translation_matrix((-2.8, 0, pick(1.5, 2.5))),
+    )
     rise, middle = 0, pick(-1.2, 1.2)
     if kind == "overlap":
         own.size, own.culprit, turn = pick(0.03, 0.35), "sunk-rigid", pick(0, 7)
@@ -118,10 +121,15 @@ def room(kind, seed=0, turned=True):
         own.culprit, nodes["platform"] = "platform", between((1, x), (0, rise), (-z, z))
         count, run = int(np.ceil(rise / pick(0.2, 0.33))), pick(0.25, 0.4)
         for step in range(1, count * (kind == "stairs")):
-            nodes[f"step{step}"] = between((1 - run * (count - step), 1), (0, rise * step / count), (middle - 0.6, middle + 0.6))
+            nodes[f"step{step}"] = between(
+                (1 - run * (count - step), 1), (0, rise * step / count), (middle - 0.6, middle + 0.6)
+            )
         if kind == "ramp":
             ends = ((1 - rise * pick(1.2, 2), 0), (1, 0), (1, rise))
-            nodes["ramp"] = trimesh.convex.convex_hull([(*end, middle + side) for end in ends for side in (-0.7, 0.7)]), np.eye(4)
+            nodes["ramp"] = (
+                trimesh.convex.convex_hull([(*end, middle + side) for end in ends for side in (-0.7, 0.7)]),
+                np.eye(4),
+            )
     elif kind in ("pit", "dip"):
         deep, half = pick(0.38, 2.5) if kind == "pit" else pick(0.1, 0.33), pick(0.4, 1)
         own.culprit, nodes["bottom"] = "bottom", between((-x, x), (-deep - 0.2, -deep), (-z, z))

@@ -23,7 +23,8 @@ if shutil.which("Xvfb") is None:
 from playmill._record.desktop import _begun_at
 from playmill._record.latency import remove_latency
 from playmill._record.profiles import PROFILES
-from playmill._record.virtual import Hands, virtual_screen
+from playmill._record.programs import virtual_screen
+from playmill._record.virtual import Hands
 from playmill._record.walls import Walls
 
 

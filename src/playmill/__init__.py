@@ -1,7 +1,7 @@
 """Audit recorded play and curate it into training data for action-conditioned world models.
 
-The names in `__all__`, and in those of `idm` and `world`, are the whole public API. Each is imported when it is
-first used, so that start-up is quick.
+The names in `__all__`, and in those of `idm`, `world` and `scene`, are the whole public API. Each is imported when
+it is first used, so that start-up is quick.
 """
 
 from importlib import import_module
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from playmill import idm as idm
+    from playmill import scene as scene
     from playmill import world as world
     from playmill._audit.corpus import audit
     from playmill._audit.findings import Finding
@@ -74,7 +75,7 @@ _MODULES = {
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> Any:
-        if name in ("idm", "world"):
+        if name in ("idm", "scene", "world"):
             return import_module(f"playmill.{name}")
         for module, names in _MODULES.items():
             if name in names:

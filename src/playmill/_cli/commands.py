@@ -8,6 +8,7 @@ import typer
 from playmill._cli.checking import audit, check
 from playmill._cli.curating import curate, measure, preview
 from playmill._cli.diagnosing import compare, diagnose
+from playmill._cli.grading import scene
 from playmill._cli.inferring import idm
 from playmill._cli.modelling import world
 from playmill._cli.recording import demo, record
@@ -26,6 +27,7 @@ for command in (audit, diagnose, compare, measure, preview, curate, check, recor
     app.command()(command)
 app.add_typer(idm, name="idm")
 app.add_typer(world, name="world")
+app.add_typer(scene, name="scene")
 
 
 def _version(asked: bool) -> None:

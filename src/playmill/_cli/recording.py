@@ -7,13 +7,15 @@ import typer
 
 import playmill
 from playmill._cli import terminal
-from playmill._cli.options import AsJson, Processes, make_report
+from playmill._cli.options import AsJson, Processes, Profile, Verdicts, make_report
 from playmill._cli.terminal import progress_bars, say, say_json
 from playmill._errors import PlaymillError
 
 
 def record(
-    title: Annotated[str, typer.Argument(metavar="TITLE", help="freedoom, openarena, minetest, supertux or desktop.")],
+    title: Annotated[
+        str, typer.Argument(metavar="TITLE", help="freedoom, openarena, minetest, supertux, scene or desktop.")
+    ],
     out: Annotated[Path, typer.Argument(metavar="OUT", help="The plain folder to write.")],
     episodes: Annotated[int, typer.Option(metavar="N", help="How many recordings.")] = 4,
     seconds: Annotated[float, typer.Option(metavar="S", help="The length of each.")] = 60,
@@ -23,7 +25,8 @@ def record(
     seed: Annotated[int, typer.Option(metavar="N", help="For the bots.")] = 0,
     style: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A bot's style; repeat for more.")] = None,
     maps: Annotated[
-        list[str] | None, typer.Option("--map", metavar="NAME", help="Such as e1m1; repeat for more.")
+        list[str] | None,
+        typer.Option("--map", metavar="NAME", help="Such as e1m1, or a level or trace store; repeatable."),
     ] = None,
     speed: Annotated[float, typer.Option(metavar="X", help="Times the player's top speed: 0.25 to 1.75.")] = 1,
     friction: Annotated[float, typer.Option(metavar="X", help="Times the ground's friction: 0.25 to 1.")] = 1,
@@ -31,6 +34,8 @@ def record(
     contributor: Annotated[str | None, typer.Option(metavar="NAME", help="On the desktop: who plays.")] = None,
     area: Annotated[str | None, typer.Option(metavar="WxH+X+Y", help="On the desktop. Default: all of it.")] = None,
     fps: Annotated[int | None, typer.Option(metavar="N", help="On the desktop. Default: 30.")] = None,
+    source: Verdicts = "human",
+    profile: Profile = None,
     as_json: AsJson = False,
     workers: Processes = None,
 ) -> None:
@@ -47,7 +52,7 @@ def record(
         ids = playmill.record(
             title, out, episodes=episodes, seconds=seconds, size=picture, seed=seed, styles=style or None,
             maps=maps or None, speed=speed, friction=friction, game=game, contributor=contributor, area=area, fps=fps,
-            workers=workers, progress=progress,
+            source=source, profile=profile, workers=workers, progress=progress,
         )  # fmt: skip
     say_json({"path": str(out), "episodes": ids}) if as_json else say(
         f"{out} holds {len(ids)} recordings{' of bot play' * (title != 'desktop')}."

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from playmill._errors import PlaymillError
+from playmill._errors import PlaymillError, needs_extra
 from playmill._record.movement import Movement
 from playmill._record.profiles import PROFILES
 from playmill._record.styles import STYLES
@@ -17,9 +17,10 @@ from playmill._run.pool import Pool, Progress, no_progress
 
 if TYPE_CHECKING:
     from playmill._record.freedoom import Take
+    from playmill._record.scenes import Visit
     from playmill._record.virtual import Round
 
-TITLES = ("freedoom", *PROFILES, "desktop")
+TITLES = ("freedoom", *PROFILES, "scene", "desktop")
 
 
 def record(
@@ -38,6 +39,8 @@ def record(
     contributor: str | None = None,
     area: str | None = None,
     fps: int | None = None,
+    source: str = "human",
+    profile: str | Path | Mapping[str, Any] | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[str]:
@@ -45,14 +48,17 @@ def record(
 
     Bots play a `title`, taking `styles` and `maps` in turn. An episode that is there with the same settings is kept.
     `speed` and `friction` multiply Freedoom's own. The title "desktop" records you instead, as `contributor` playing
-    `game` in an `area` of the X11 screen. `progress` is called with the stage, the episodes done and their total.
+    `game` in an `area` of the X11 screen. For the title "scene", the `maps` are levels that pass under a `profile`,
+    or trace stores, whose verdicts of one `source` say which are accepted.
+    `progress` is called with the stage, the episodes done and their total.
     """
     _check_names("title", [title], TITLES)
-    if find_spec("vizdoom" if title == "freedoom" else "Xlib") is None:
+    if title != "scene" and find_spec("vizdoom" if title == "freedoom" else "Xlib") is None:
         raise PlaymillError('Recording lacks a package. Run `pip install ".[record]"` in the playmill checkout.')
     for settings, given, applies in (
         ("speed and friction", (speed, friction) != (1, 1), title == "freedoom"),
         ("game, contributor, area and fps", any((game, contributor, area, fps)), title == "desktop"),
+        ("source and profile", (source, profile) != ("human", None), title == "scene"),
         ("seed, styles and maps", any((seed, styles, maps)), title != "desktop"),
     ):
         if given and not applies:
@@ -74,6 +80,18 @@ def record(
             episodes, seconds, size or (640, 360), seed, styles, maps, Movement(float(speed), float(friction))
         )
         return _record_all(folder, takes, _record_take, workers, report)
+    if title == "scene":
+        with needs_extra("scene", "Recording a scene"):
+            from playmill._record import scenes
+        width, height = size or (640, 360)
+        if width % 2 or height % 2 or not 64 <= min(width, height) <= max(width, height) <= 4096:
+            raise PlaymillError(f"The size must be even, and from 64 to 4096 each way, not {width}x{height}.")
+        levels, frames = scenes.places(maps or (), source, profile), round(seconds * scenes.RATE)
+        visits = [
+            scenes.Visit(levels[n % len(levels)], STYLES[styles[n % len(styles)]], seed, n, frames, (width, height))
+            for n in range(episodes)
+        ]
+        return _record_all(folder, visits, _record_take, workers, report)
     from playmill._record.latency import remove_latency
     from playmill._record.virtual import Round
 
@@ -147,7 +165,7 @@ def _plan(
     ]
 
 
-def _record_take(folder: Path, take: "Take") -> None:
+def _record_take(folder: Path, take: "Take | Visit") -> None:
     from playmill._record.folder import write_episode
 
     with closing(take.play()) as steps:

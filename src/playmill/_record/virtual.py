@@ -1,15 +1,12 @@
 """Run a game on a virtual screen, and record a bot that plays it through the keyboard and mouse."""
 
 import os
-import shutil
-import signal
 import socket
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
 from pathlib import Path
@@ -25,6 +22,7 @@ from playmill._errors import PlaymillError
 from playmill._record.desktop import Screen, capture
 from playmill._record.hands import RATE
 from playmill._record.profiles import PROFILES, Profile
+from playmill._record.programs import program, running, virtual_screen
 from playmill._record.raw_input import connect, key_name
 from playmill._record.roamer import Roamer
 from playmill._record.runner import Runner
@@ -87,12 +85,12 @@ class Round:
                 (home / name).parent.mkdir(parents=True, exist_ok=True)
                 (home / name).write_text(text.format(**values))
             command = [
-                _program(profile.program, self.title),
+                program(profile.program, self.title),
                 *(word.format(**values) for word in profile.arguments.split()),
             ]
             environment = {"HOME": str(home), "DISPLAY": display, "PATH": os.environ["PATH"], "LP_NUM_THREADS": "0"}
             output = stack.enter_context((home / "output").open("w+", errors="replace"))
-            game = stack.enter_context(_running(command, env=environment, stdout=output, stderr=output))
+            game = stack.enter_context(running(command, env=environment, stdout=output, stderr=output))
             hands = Hands(display)
             stack.callback(hands.connection.close)
             if not _answers(hands, game, self.size, profile, patience):
@@ -194,38 +192,6 @@ def _answers(hands: Hands, game: subprocess.Popen, size: tuple[int, int], profil
             moved = 4 * _changed(picture(0, "d"), picture(0, "d", "jump"))
         answers = answers + 1 if moved > 0.2 else 0
     return answers == 3
-
-
-@contextmanager
-def virtual_screen(size: tuple[int, int]) -> Iterator[str]:
-    """Yields the display's name."""
-    screen = ["-screen", "0", f"{size[0]}x{size[1]}x24", "-nolisten", "tcp", "-noreset", "-displayfd", "1"]
-    with _running([_program("Xvfb", "xvfb"), *screen], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        assert server.stdout is not None
-        if not (number := server.stdout.readline().strip()):
-            raise PlaymillError("Xvfb did not start. Run it by hand to see why.")
-        yield f":{number.decode()}"
-
-
-@contextmanager
-def _running(command: list[str], **options: Any) -> Iterator[subprocess.Popen]:
-    # However we are ended, the game and its screen end with us.
-    command = [_program("setpriv", "util-linux"), "--pdeathsig", "KILL", *command]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True, **options) as process:
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(3)
-                os.killpg(process.pid, signal.SIGKILL)
-
-
-def _program(name: str, package: str) -> str:
-    if (path := shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/games")) is None:
-        raise PlaymillError(f"This title needs {name}. On Debian, run `sudo apt-get install {package}`.")
-    return path
 
 
 def _free_port() -> int:

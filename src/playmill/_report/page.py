@@ -16,9 +16,12 @@ from playmill._run.pool import Pool, Progress, Workers, no_progress
 if TYPE_CHECKING:
     from playmill import Comparison, Curation, Diagnosis, Preview
     from playmill.idm import Adaptation
+    from playmill.scene import Training as SceneTraining
+    from playmill.scene import Verification
     from playmill.world import Score, Study, Training
 
-    Reported = Adaptation | Audit | Comparison | Curation | Diagnosis | Preview | Score | Study | Training
+    Played = Adaptation | Audit | Comparison | Curation | Diagnosis | Preview | Score | Study | Training
+    Reported = Played | SceneTraining | Verification
 
 MAX_DRAWN = 300  # recordings with a timeline; a browser would choke on a whole large corpus
 
@@ -30,11 +33,20 @@ def write_report(
     workers: Workers = None,
     progress: Progress | None = None,
 ) -> None:
-    """Write one HTML file on what `audit`, `diagnose`, `compare`, `preview`, `curate`, `idm.adapt` or `world` gave."""
+    """Write a page on what `audit`, `diagnose`, `compare`, `preview`, `curate`, `idm`, `world` or `scene` gave."""
     progress = progress or no_progress
     with Pool(workers) as pool:
         if isinstance(result, Audit):
             return write_page(Path(path), "audit.html", _audit_content(result, pool, progress))
+        from playmill._rlhev.result import Training as SceneTraining
+        from playmill._scene.result import Verification
+
+        if isinstance(result, Verification | SceneTraining):
+            from playmill._report import scenes
+
+            if isinstance(result, SceneTraining):
+                return write_page(Path(path), "rewards.html", scenes.training_content(result))
+            return write_page(Path(path), "scenes.html", scenes.verification_content(result, pool, progress))
         from playmill._report import adaptation, world  # which an audit's report should not wait for
 
         if isinstance(result, world.Score | world.Study | world.Training):

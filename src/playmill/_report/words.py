@@ -101,3 +101,7 @@ def overlap(recipe: dict[str, Any], other: str) -> str:
     return (
         f"{recipe['overlap'][other] / recipe['windows']:.0%}" if recipe["windows"] and other != recipe["name"] else ""
     )
+
+
+def place(point: Sequence[float] | None) -> str:
+    return "" if point is None else f" At ({', '.join(f'{own:z.2f}' for own in point)})."

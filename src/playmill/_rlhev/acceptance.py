@@ -27,7 +27,7 @@ def features(scene: Scene, state: dict[str, Any]) -> np.ndarray:
     extent, sizes = np.maximum(np.ptp(everything, axis=(0, 1)), 0.1), np.ptp(bounds, axis=1)
     middles = (bounds.mean(1) - everything[:, 0].min(0)) / extent - 0.5
     route = np.reshape(scene.route or np.zeros(3), (-1, 3))
-    amounts = [
+    amounts: list[Any] = [
         len(things), sum(own["kind"] == "loose" for own in things), extent[::2].prod(), np.ptp(route[:, 1]),
         scene["objective"].value or 0, detour(scene) - 1, sizes[:, ::2].prod(1).sum() / extent[::2].prod(),
         sizes[:, 1].mean(), np.linalg.norm(middles[:, ::2].std(0)), np.abs(middles[:, ::2]).max(1).mean(),

@@ -19,7 +19,9 @@ THINGS: dict[str, dict[str, Any]] = {
 }
 MOST_THINGS = 100
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
-_ASKED = re.compile(rf"\b(?:(\d{{1,9}}|{'|'.join(_NUMBERS)})\s+(?:(?!and\b|with\b)[a-z]+\s+)??)?({'|'.join(THINGS)})(s?)\b")
+_ASKED = re.compile(
+    rf"\b(?:(\d{{1,9}}|{'|'.join(_NUMBERS)})\s+(?:(?!and\b|with\b)[a-z]+\s+)??)?({'|'.join(THINGS)})(s?)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Brief:
     def parse(cls, text: str) -> Self:
         counts = dict.fromkeys(THINGS, 0)
         for number, name, plural in _ASKED.findall(text := text.lower()):
-            counts[name] += int(number) if number.isdecimal() else _NUMBERS.index(number) if number else 3 if plural else 1
+            counts[name] += (
+                int(number) if number.isdecimal() else _NUMBERS.index(number) if number else 3 if plural else 1
+            )
         if not 0 < sum(counts.values()) <= MOST_THINGS:
             raise PlaymillError(
                 f"This proposer needs a brief that asks for 1 to {MOST_THINGS} of: {', '.join(THINGS)}. Write one like "

@@ -22,8 +22,8 @@ _TEXT, _NUMBER, _ID, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
 _TABLES = {
     "accepted": {"id": _ID, "prompt": _TEXT, "completion": _TEXT, "path": _TEXT, "reward": _NUMBER},
     "repairs": {
-        "id": _ID, "failure_id": _ID, "prompt": _TEXT, "failure": _TEXT, "diagnostics": pa.list_(_TEXT), "repair": _TEXT,
-        "edit": _TEXT, "passed": _FLAG,
+        "id": _ID, "failure_id": _ID, "prompt": _TEXT, "failure": _TEXT, "diagnostics": pa.list_(_TEXT),
+        "repair": _TEXT, "edit": _TEXT, "passed": _FLAG,
     },
     "preferences": {
         "chosen_id": _ID, "rejected_id": _ID, "prompt": _TEXT, "chosen": _TEXT, "rejected": _TEXT, "basis": _TEXT,
@@ -78,7 +78,14 @@ def _described(own: Trace, source: str) -> dict[str, Any]:
 def _repair(own: Trace, failure: Trace) -> dict[str, Any]:
     found = [one["message"] for check in failure.scene.problems for one in check.defects or [vars(check)]]
     pair = {"failure": failure._row["content"], "diagnostics": found, "repair": own._row["content"]}
-    return {"id": own.id, "failure_id": failure.id, "prompt": own.brief, **pair, "edit": own._row["edit"], "passed": own.scene.passed}
+    return {
+        "id": own.id,
+        "failure_id": failure.id,
+        "prompt": own.brief,
+        **pair,
+        "edit": own._row["edit"],
+        "passed": own.scene.passed,
+    }
 
 
 def _preferences(store: Traces, source: str) -> Iterator[dict[str, Any]]:
@@ -87,7 +94,10 @@ def _preferences(store: Traces, source: str) -> Iterator[dict[str, Any]]:
     for own in store:
         if own._row["content"] is not None:
             score = own._score(source)
-            low, high = (weighed(own.scene, end if score is None else score, own._row["cost"], own._weights) or 0 for end in (0, 1))
+            low, high = (
+                weighed(own.scene, end if score is None else score, own._row["cost"], own._weights) or 0
+                for end in (0, 1)
+            )
             groups[own.brief, own.context, own._row["profile"]].append((own.id, own.survived, low, high, score))
     for (brief, _, _), group in groups.items():
         better = sorted((own for own in group if own[1]), key=lambda own: own[2])
@@ -97,7 +107,7 @@ def _preferences(store: Traces, source: str) -> Iterator[dict[str, Any]]:
             for turn in range(min(_PAIRS, len(better) - first)):
                 chosen, *_, liked = better[first + (place * _PAIRS + turn) % (len(better) - first)]
                 texts = {"chosen": store[chosen]._row["content"], "rejected": store[number]._row["content"]}
-                basis = source if None not in (score, liked) and liked > score else "engine"
+                basis = source if score is not None and liked is not None and liked > score else "engine"
                 yield {"chosen_id": chosen, "rejected_id": number, "prompt": brief, **texts, "basis": basis}
 
 
@@ -113,7 +123,9 @@ def _write(path: Path, schema: pa.Schema, rows: Iterable[dict[str, Any]]) -> int
 
 
 def _card(counts: dict[str, int], source: str) -> str:
-    configs = "".join(f"- config_name: {name}\n  data_files: {name}.parquet\n" for name, count in counts.items() if count)
+    configs = "".join(
+        f"- config_name: {name}\n  data_files: {name}.parquet\n" for name, count in counts.items() if count
+    )
     tables = "".join(f"- `{name}`: {count:,} rows\n" for name, count in counts.items())
     return (
         f"---\nplaymill_scenes_version: 1\nconfigs:\n{configs}---\n\n{_TITLE}\n\nEach level was checked by an engine. "

@@ -23,7 +23,9 @@ def repair(layout: Mapping[str, Any], scene: Scene) -> dict[str, Any] | None:
         kind, named = defect["kind"], [objects[name] for name in defect["objects"] if name in objects]
         if not named or done.intersection(defect["objects"]):
             continue
-        own = min(named, key=lambda one: math.prod(one["size"])) if kind not in ("overlap", "low", "ledge") else named[0]
+        own = (
+            min(named, key=lambda one: math.prod(one["size"])) if kind not in ("overlap", "low", "ledge") else named[0]
+        )
         done.add(own["name"])
         if kind == "overlap" and (push := np.array(defect["push"])).any():
             gone = _moved(own, push * (1 + _CLEAR * (abs(push[1]) < 0.01) / np.linalg.norm(push)))
@@ -63,7 +65,11 @@ def _gaps(layout: dict[str, Any], own: dict[str, Any], shifts: np.ndarray) -> np
     others = [_bounds(other) for other in layout["objects"] if other["name"] != own["name"]]
     others += [np.add(layout[name], [[-0.4, 0, -0.4], [0.4, 2, 0.4]]) for name in ("spawn", "goal")]
     apart = [
-        np.where((low[:, 1] < top[1] - 0.005) & (high[:, 1] > base[1] + 0.005), np.maximum(base - high, low - top)[:, ::2].max(1), np.inf)
+        np.where(
+            (low[:, 1] < top[1] - 0.005) & (high[:, 1] > base[1] + 0.005),
+            np.maximum(base - high, low - top)[:, ::2].max(1),
+            np.inf,
+        )
         for base, top in others
     ]
     half = np.array(layout.get("room", [np.inf] * 3))[::2] / 2 + 1e-6
@@ -90,8 +96,13 @@ def _add_stairs(layout: dict[str, Any], defect: dict[str, Any]) -> bool:
     place, rise, turn = np.array(defect["place"]), defect["value"], ledge.get("turn", 0)
     if layout["goal"][1] < place[1] - 0.1:  # it only stands in the way
         return False
-    ways = {turn + own: np.array([math.sin(math.radians(turn + own)), 0, math.cos(math.radians(turn + own))]) for own in range(0, 360, 90)}
-    beyond = [-(place - ledge["at"]) @ way - ledge["size"][0 if n % 2 else 2] / 2 for n, way in enumerate(ways.values())]
+    ways = {
+        turn + own: np.array([math.sin(math.radians(turn + own)), 0, math.cos(math.radians(turn + own))])
+        for own in range(0, 360, 90)
+    }
+    beyond = [
+        -(place - ledge["at"]) @ way - ledge["size"][0 if n % 2 else 2] / 2 for n, way in enumerate(ways.values())
+    ]
     (angle, way), deep = list(ways.items())[int(np.argmax(beyond))], 1.5 * rise
     at = place + way * (max(beyond) - deep / 2) - [0, rise, 0]
     stairs = {"name": f"stairs{len(layout['objects']) + 1}", "shape": "stairs", "size": [1.2, rise, round(deep, 3)]}

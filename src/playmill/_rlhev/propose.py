@@ -62,7 +62,9 @@ def propose(
     own.weights(context)
     texts = list(dict.fromkeys(storable(text, "A brief") for text in ([briefs] if isinstance(briefs, str) else briefs)))
     if not texts or count < 1 or min(repairs, seed) < 0:
-        raise PlaymillError("Give at least one brief and a count of 1 or more. The repairs and seed cannot be negative.")
+        raise PlaymillError(
+            "Give at least one brief and a count of 1 or more. The repairs and seed cannot be negative."
+        )
     require(b"", engine_for(b"", engine))
     run = _Run(opened_or_made(traces), own, context, engine)
     wanted = [(text, number) for text in texts for number in range(seed, seed + count)]
@@ -73,7 +75,10 @@ def propose(
             (progress or no_progress)("Proposing", len(latest), len(wanted))
         for _ in range(repairs):
             flawed = (one for one in map(run.store.__getitem__, latest) if one.scene.problems and one.layout)
-            latest = [one.id for one in run.made(pool, repairer, ((one.brief, one, (one.layout, one.scene)) for one in flawed))]
+            latest = [
+                one.id
+                for one in run.made(pool, repairer, ((one.brief, one, (one.layout, one.scene)) for one in flawed))
+            ]
     return run.store
 
 
@@ -83,7 +88,11 @@ def add_files(
     """Scenes that were made elsewhere, for review."""
     run = _Run(opened_or_made(traces), load_profile(profile), None, engine_named(engine))
     with Pool(workers) as pool:
-        list(run.made(pool, _file, ((storable(brief, "The brief"), None, (path.absolute(), sha256(path))) for path in paths)))
+        list(
+            run.made(
+                pool, _file, ((storable(brief, "The brief"), None, (path.absolute(), sha256(path))) for path in paths)
+            )
+        )
     return run.store
 
 
@@ -98,10 +107,12 @@ class _Run:
     context: str | None
     engine: str | None
 
-    def made(self, pool: Pool, maker: Callable[..., Any], asked: Iterable[tuple[str, Trace | None, tuple]]) -> Iterator[Trace]:
+    def made(
+        self, pool: Pool, maker: Callable[..., Any], asked: Iterable[tuple[str, Trace | None, tuple]]
+    ) -> Iterator[Trace]:
         """The maker runs here, so that it need not pickle, and the engine on the workers."""
         name, kept, stopped = _name(maker), list[int](), list[PlaymillError]()
-        settings = [name, self.profile.model_dump_json(), self.context, self.engine]
+        settings = [name, _code(maker), self.profile.model_dump_json(), self.context, self.engine]
 
         def drafts() -> Iterator[_Draft]:
             for brief, parent, arguments in asked:
@@ -116,8 +127,17 @@ class _Run:
                     return
                 if answer is not None or parent is None:
                     source, text = as_source(answer), answer[:MOST_BYTES] if isinstance(answer, str) else ""
-                    row = {"key": key, "brief": brief, "context": self.context, "maker": name, "repairs": parent and parent.id}
-                    row |= {"answer": text.encode(errors="replace").decode() or None, "cost": 1 + (parent._row["cost"] if parent else 0)}
+                    row = {
+                        "key": key,
+                        "brief": brief,
+                        "context": self.context,
+                        "maker": name,
+                        "repairs": parent and parent.id,
+                    }
+                    row |= {
+                        "answer": text.encode(errors="replace").decode() or None,
+                        "cost": 1 + (parent._row["cost"] if parent else 0),
+                    }
                     yield _Draft(row, source, (parent and parent.layout) or {})
 
         for row, render in pool.map(partial(_examined, profile=self.profile, engine=self.engine), drafts()):
@@ -134,6 +154,12 @@ def _name(maker: Any) -> str:
     return str(named.__name__).strip("_")
 
 
+def _code(maker: Any) -> str:
+    """So that an edited function is run again."""
+    code = getattr(maker, "__code__", None)
+    return repr((code.co_code, [own for own in code.co_consts if isinstance(own, str | int | float)])) if code else ""
+
+
 def _answer(maker: Callable[..., Any], name: str, arguments: tuple) -> Any:
     try:
         with users_code(f"{name} failed:"):
@@ -143,7 +169,7 @@ def _answer(maker: Callable[..., Any], name: str, arguments: tuple) -> Any:
 
 
 def _examined(draft: _Draft, profile: Profile, engine: str | None) -> tuple[dict[str, Any], bytes | None]:
-    source, state, after = draft.source, {}, {}
+    source, state, after = draft.source, dict[str, Any](), dict[str, Any]()
     scene = checked((scene_id(source) if isinstance(source, Path) else draft.row["key"][:8], source), profile, engine)
     if scene["load"].status == "pass":
         with suppress(sidecar.Lost, PlaymillError):

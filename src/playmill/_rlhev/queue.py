@@ -28,14 +28,24 @@ class Queue:
         for own in self._store._read(self._last):
             self._last = own.id
             if own.survived:
-                self._survivors[own.id] = _Survivor(features(own.scene, own._state), engine_score(own.scene, own._weights))
+                self._survivors[own.id] = _Survivor(
+                    features(own.scene, own._state), engine_score(own.scene, own._weights)
+                )
         given = self._given(source)
         done = {number for number, own in given if own["reviewer"] == reviewer}
         left = [number for number in self._survivors if number not in done]
         model = self._fitted(given)
-        chances = model.chances([self._survivors[own].features for own in left]).tolist() if model else [None] * len(left)
-        ranked = sorted(zip(left, chances, strict=True), key=lambda own: -(own[1] or self._survivors[own[0]].engine_score))
-        return {"left": len(left), "done": len(done), "scenes": [{"id": own, "chance": chance} for own, chance in ranked[:200]]}
+        chances = (
+            model.chances([self._survivors[own].features for own in left]).tolist() if model else [None] * len(left)
+        )
+        ranked = sorted(
+            zip(left, chances, strict=True), key=lambda own: -(own[1] or self._survivors[own[0]].engine_score)
+        )
+        return {
+            "left": len(left),
+            "done": len(done),
+            "scenes": [{"id": own, "chance": chance} for own, chance in ranked[:200]],
+        }
 
     def model(self, source: str) -> Acceptance | None:
         self.waiting(source, "")

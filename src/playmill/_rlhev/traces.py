@@ -77,7 +77,9 @@ class Trace:
         if self._row["path"] is None:
             return self._row["content"].encode()
         if not (path := Path(self._row["path"])).is_file() or sha256(path) != self._row["sha256"]:
-            raise PlaymillError(f"{path} is missing, or has changed since it was verified. Put it back, or add it again.")
+            raise PlaymillError(
+                f"{path} is missing, or has changed since it was verified. Put it back, or add it again."
+            )
         return path
 
 
@@ -101,7 +103,9 @@ class Traces:
         if not self.path.is_file():
             raise PlaymillError(f"{path} is not a trace store. Make one with `playmill scene propose`.")
         with self._open() as store:
-            application, version = (store.execute(f"PRAGMA {own}").fetchone()[0] for own in ("application_id", "user_version"))
+            application, version = (
+                store.execute(f"PRAGMA {own}").fetchone()[0] for own in ("application_id", "user_version")
+            )
         if application != _APPLICATION:
             raise PlaymillError(f"{path} is not a playmill trace store. Name another file.")
         if version > _VERSION:
@@ -124,7 +128,9 @@ class Traces:
         texts = storable(reviewer, "The name"), storable(comment, "The comment")
         row = (self[scene].id, source_named(source), verdict_word(verdict), *texts)
         with self._open() as store:
-            store.execute("INSERT INTO verdicts (scene, source, verdict, reviewer, comment) VALUES (?, ?, ?, ?, ?)", row)
+            store.execute(
+                "INSERT INTO verdicts (scene, source, verdict, reviewer, comment) VALUES (?, ?, ?, ?, ?)", row
+            )
 
     def to_dict(self) -> dict[str, Any]:
         """Counts of its scenes."""
@@ -145,7 +151,9 @@ class Traces:
                 rows = store.execute("SELECT * FROM scenes WHERE id > ? ORDER BY id LIMIT ?", (after, most)).fetchall()
                 if not rows:
                     return
-                profiles = {own[0]: Profile.model_validate_json(own[1]) for own in store.execute("SELECT * FROM profiles")}
+                profiles = {
+                    own[0]: Profile.model_validate_json(own[1]) for own in store.execute("SELECT * FROM profiles")
+                }
                 latest = self._latest(store, after, after := rows[-1]["id"])
             for row in rows:
                 names = (row[name] for name in ("id", "brief", "context", "maker", "repairs"))
@@ -175,7 +183,9 @@ class Traces:
         content = profile.model_dump_json(exclude_unset=True)
         with self._open() as store:
             store.execute("INSERT OR IGNORE INTO profiles (content) VALUES (?)", (content,))
-            row = row | {"profile": store.execute("SELECT id FROM profiles WHERE content = ?", (content,)).fetchone()[0]}
+            row = row | {
+                "profile": store.execute("SELECT id FROM profiles WHERE content = ?", (content,)).fetchone()[0]
+            }
             store.execute(f"INSERT OR IGNORE INTO scenes ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
             (number,) = store.execute("SELECT id FROM scenes WHERE key = :key", row).fetchone()
             store.execute("INSERT OR IGNORE INTO renders VALUES (?, ?)", (number, render))

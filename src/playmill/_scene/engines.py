@@ -17,7 +17,7 @@ from playmill._scene.profile import Profile
 from playmill._scene.result import Check, Scene
 from playmill._scene.sources import is_godot
 
-ENGINES = {"mujoco": MuJoCo, "godot": Godot}
+ENGINES: dict[str, type[Engine]] = {"mujoco": MuJoCo, "godot": Godot}
 
 
 def engine_for(source: Path | bytes, named: str | None) -> str:

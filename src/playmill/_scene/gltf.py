@@ -42,7 +42,8 @@ class _Node:
 
 def read_gltf(path: Path, profile: Profile) -> Level:
     try:
-        file, meshes, marks, names = _File(path), {}, {}, Counter[str]()
+        file, marks, names = _File(path), {}, Counter[str]()
+        meshes: dict[tuple[tuple[int, str], Kind], list[_Node]] = {}
         nodes = list(_nodes(file.header, profile))
         check_size(0, sum(file.count(node.mesh) for node in nodes if node.mesh is not None and node.solid))
         for node in nodes:
@@ -148,7 +149,9 @@ class _File:
             return base64.b64decode(uri.partition(",")[2])
         folder = self._path.parent.resolve()
         if ":" in uri or not (path := (folder / unquote(uri)).resolve()).is_relative_to(folder):
-            raise PlaymillError(f"Its buffer {uri[:200]} lies outside its folder, and is not followed. Export it as .glb.")
+            raise PlaymillError(
+                f"Its buffer {uri[:200]} lies outside its folder, and is not followed. Export it as .glb."
+            )
         if not path.is_file():
             raise PlaymillError(f"Its buffer {uri[:200]} is missing. Put it beside the scene, or export it as .glb.")
         return self._read(path)
@@ -180,7 +183,9 @@ class _File:
             faces.append(order[corners] + offset)
             offset += len(used)
             if "material" in own and not colour:
-                factor = self.header["materials"][own["material"]].get("pbrMetallicRoughness", {}).get("baseColorFactor")
+                factor = (
+                    self.header["materials"][own["material"]].get("pbrMetallicRoughness", {}).get("baseColorFactor")
+                )
                 colour = factor and tuple((np.clip(factor[:3], 0, 1) ** (1 / 2.2)).tolist())
         return np.concatenate(vertices), np.concatenate(faces), colour
 
@@ -192,7 +197,9 @@ class _File:
         kind, shape = np.dtype(_TYPES[own["componentType"]]), (own["count"], width)
         values = self._view(own, kind, shape) if "bufferView" in own else np.zeros(shape, kind)
         if sparse := own.get("sparse"):
-            where = self._view(sparse["indices"], np.dtype(_TYPES[sparse["indices"]["componentType"]]), (sparse["count"], 1))
+            where = self._view(
+                sparse["indices"], np.dtype(_TYPES[sparse["indices"]["componentType"]]), (sparse["count"], 1)
+            )
             values = values.copy()
             values[where.ravel()] = self._view(sparse["values"], kind, (sparse["count"], width))
         return np.maximum(values / np.iinfo(kind).max, -1) if own.get("normalized") else values

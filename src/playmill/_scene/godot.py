@@ -93,7 +93,7 @@ class Godot:
 
     def overlaps(self) -> list[Overlap]:
         self._build("loose")
-        level, pairs, found = self._level, [], []
+        level, pairs, found = self._level, list[dict[str, Any]](), []
         for loose, other in candidates(level):
             boxes = (level.bodies[own].parts[0].box for own in (loose, other))
             ways = np.concatenate([np.eye(3), *(box.axes.T for box in boxes if box)])
@@ -103,7 +103,9 @@ class Godot:
         for pair, push in zip(pairs, self._ask("overlaps", pairs, self._profile.tolerances.penetration), strict=True):
             if push:
                 both = level.bounds[[pair["loose"], pair["other"]]]
-                found.append(Overlap(pair["loose"], pair["other"], np.array(push), (both[:, 0].max(0) + both[:, 1].min(0)) / 2))
+                found.append(
+                    Overlap(pair["loose"], pair["other"], np.array(push), (both[:, 0].max(0) + both[:, 1].min(0)) / 2)
+                )
         return found
 
     def settle(self, held: set[int]) -> list[Drift]:
@@ -113,7 +115,10 @@ class Godot:
         else:
             self._build("loose")
             starts = (np.r_[np.eye(3).ravel(), described(bodies[number], True)["centre"]] for number in free)
-            moves, self._built = list(map(list, zip(starts, self._ask("settle", free, SETTLE_SECONDS), strict=True))), ""
+            moves, self._built = (
+                list(map(list, zip(starts, self._ask("settle", free, SETTLE_SECONDS), strict=True))),
+                "",
+            )
         drifts = []
         for number, ((before, start), (after, end)) in zip(free, (map(placement, own) for own in moves), strict=True):
             up = after @ np.linalg.pinv(before)[:, 1]

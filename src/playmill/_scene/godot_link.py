@@ -76,14 +76,18 @@ class Link:
                 raise PlaymillError("Its shapes are larger than the limit of 256 MB. Use simpler ones.")
             if len(answer := self._answers.read(length)) == length:
                 return answer
-        raise PlaymillError(f"It ended Godot: a script quit, or the engine crashed. {' '.join(self.errors()[:3])}".strip())
+        raise PlaymillError(
+            f"It ended Godot: a script quit, or the engine crashed. {' '.join(self.errors()[:3])}".strip()
+        )
 
     def errors(self) -> list[str]:
         """Those since the last call, each once."""
         with self._log.open("r+b") as log:
             text = re.sub(r"\x1b\[[\d;]*m", "", log.read(_MOST_LOG).decode(errors="replace"))
             log.truncate(0)
-        found = (f"{kind}: {words[:300]}" + f" (at {at.rstrip('.')})" * bool(at) for kind, words, at in _ERROR.findall(text))
+        found = (
+            f"{kind}: {words[:300]}" + f" (at {at.rstrip('.')})" * bool(at) for kind, words, at in _ERROR.findall(text)
+        )
         return list(dict.fromkeys(found))
 
     def close(self) -> None:

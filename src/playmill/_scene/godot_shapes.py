@@ -27,7 +27,9 @@ def level_from(scene: dict[str, Any], profile: Profile) -> tuple[Level, dict[str
     def within(path: str) -> list[str]:
         return ["/".join(path.split("/")[:count]) for count in range(1, path.count("/") + 2)]
 
-    kept = {own["name"]: own for own in scene["bodies"] if not any(is_left_out(up, profile) for up in within(own["name"]))}
+    kept = {
+        own["name"]: own for own in scene["bodies"] if not any(is_left_out(up, profile) for up in within(own["name"]))
+    }
     meshes, bodies = [_mesh(shape) for shape in scene["shapes"]], []
     check_size(len(kept), sum(len(meshes[shape][1]) for own in kept.values() for shape, _ in own["parts"]))
     for name, own in kept.items():
@@ -56,7 +58,9 @@ def _mesh(shape: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
         heights = np.reshape(shape["heights"], (-1, shape["width"]))
         z, x = np.indices(heights.shape) - (np.array(heights.shape)[:, None, None] - 1) / 2
         first, row = np.arange(heights.size).reshape(heights.shape)[:-1, :-1].reshape(-1, 1), shape["width"]
-        return np.stack([x, heights, z], -1).reshape(-1, 3), (first + np.array([0, row, 1, 1, row, row + 1])).reshape(-1, 3)
+        return np.stack([x, heights, z], -1).reshape(-1, 3), (first + np.array([0, row, 1, 1, row, row + 1])).reshape(
+            -1, 3
+        )
     if kind != "ConvexPolygonShape":
         angles, half = np.arange(24) * np.pi / 12, shape["height"] / 2
         rises = [0.0] if kind == "CylinderShape" else np.arange(7) * np.pi / 12

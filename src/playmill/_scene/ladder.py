@@ -77,7 +77,9 @@ def _stability(engine: Engine, level: Level, profile: Profile, held: set[int]) -
     if defects:
         return failed("stability", defects)
     moved = round(float(np.linalg.norm(drifts[0].shift)), 3)
-    return Check("stability", "pass", f"In {SETTLE_SECONDS:g} s, no loose object moves over {1000 * moved:.0f} mm.", moved)
+    return Check(
+        "stability", "pass", f"In {SETTLE_SECONDS:g} s, no loose object moves over {1000 * moved:.0f} mm.", moved
+    )
 
 
 def _functional(engine: Engine, level: Level, profile: Profile) -> Climb:
@@ -85,11 +87,15 @@ def _functional(engine: Engine, level: Level, profile: Profile) -> Climb:
         return [reachability, *(Check(name, "skipped", "It needs a way to the goal.") for name in CHECKS[5:])], []
 
     if not level.bodies:
-        return only(Check("reachability", "unknown", "Nothing in it collides. Give it colliders, or export it as glTF."))
+        return only(
+            Check("reachability", "unknown", "Nothing in it collides. Give it colliders, or export it as glTF.")
+        )
     if level.spawn is None or not level.goals:
         what, wanted = ("spawn", [profile.spawn]) if level.spawn is None else ("goals", profile.goals)
         names = " and ".join(own for own in wanted if isinstance(own, str))
-        return only(Check("reachability", "unknown", f"It needs a node named {names}. Add one, or set `{what}` in a profile."))
+        return only(
+            Check("reachability", "unknown", f"It needs a node named {names}. Add one, or set `{what}` in a profile.")
+        )
     if (survey := ways.survey(level, profile)) is None:
         words = "The level is too wide for an agent of this size. Check that it is in metres, or `ignore` its scenery."
         return only(Check("reachability", "unknown", words))
@@ -105,7 +111,9 @@ def _objective(engine: Engine, survey: ways.Survey, profile: Profile) -> tuple[C
         own = walk(survey.solids, survey.graph, nodes, rng)
         walks.append(own := replace(own, points=own.points @ turn))
         if (stuck := engine.follow(own) if own.arrived else own.points[-1]) is not None:
-            near = survey.level.names(survey.solids.within((turn @ stuck)[None], 1.5 * agent.radius, 0.05, agent.height))
+            near = survey.level.names(
+                survey.solids.within((turn @ stuck)[None], 1.5 * agent.radius, 0.05, agent.height)
+            )
             defects.append(defect("stuck", f"The agent gets stuck on its way to {name}.", None, [*near, name], stuck))
         elif (seconds := own.seconds(agent.speed)) > profile.bound:
             words = f"The agent needs {seconds:.1f} s to reach {name}, and the bound is {profile.bound:g} s."
@@ -113,5 +121,7 @@ def _objective(engine: Engine, survey: ways.Survey, profile: Profile) -> tuple[C
     longest = max(walks, key=lambda own: own.seconds(agent.speed))
     seconds, route = round(longest.seconds(agent.speed), 3), [rounded(point) for point in longest.points]
     body = f"An agent {2 * agent.radius:g} m wide and {agent.height:g} m tall, with seed {profile.seed},"
-    arrival = Check("objective", "pass", f"{body} arrives in {seconds:.1f} s of the {profile.bound:g} allowed.", seconds)
+    arrival = Check(
+        "objective", "pass", f"{body} arrives in {seconds:.1f} s of the {profile.bound:g} allowed.", seconds
+    )
     return failed("objective", defects) if defects else arrival, route

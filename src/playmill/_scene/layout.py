@@ -29,9 +29,9 @@ class Thing(Fields):
     shape: Annotated[Literal["box", "cylinder", "ramp", "stairs", "table"], Lower] = "box"
     size: tuple[Length, Length, Length]
     at: Point  # the middle of its base
-    turn: float = Field(0, ge=-3600, le=3600)  # degrees, anticlockwise from above
+    turn: float = Field(default=0, ge=-3600, le=3600)  # degrees, anticlockwise from above
     loose: bool = False
-    colour: str | None = Field(None, pattern="^#[0-9a-fA-F]{6}$")
+    colour: str | None = Field(default=None, pattern="^#[0-9a-fA-F]{6}$")
 
     def parts(self) -> list[Part]:
         turn, at, size = about_y(math.radians(self.turn)), np.array(self.at), np.array(self.size)
@@ -47,7 +47,7 @@ class Layout(Fields):
     room: tuple[Length, Length, Length] | None = None  # inside, around the origin, with its floor at 0
     spawn: Point
     goal: Point
-    objects: list[Thing] = Field([], max_length=1000)
+    objects: list[Thing] = Field(default=[], max_length=1000)
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

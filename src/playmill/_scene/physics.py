@@ -108,7 +108,7 @@ class _World:
         """Whether its hull would be wrong: something reaches into its bounds, or may come to rest on it."""
         level = self._level
         inside, near = (touching(level.bounds, level.bounds[number], margin) for margin in (-TOUCH, 0.05))
-        return np.count_nonzero(inside) > 1 or np.count_nonzero(near[level.of_kind("loose")]) > 1
+        return bool(inside.sum() > 1 or near[level.of_kind("loose")].sum() > 1)
 
     def overlap(self, loose: int, other: int) -> Overlap | None:
         hits = self._hits(loose, other, np.zeros(3))
@@ -119,13 +119,14 @@ class _World:
             return Overlap(loose, other, hits[0][0] * hits[0][1], place)
         # Parts push in different ways, so each way is followed until all are clear.
         ways = np.concatenate([np.reshape([way for _, way, _ in hits[:12]], (-1, 3)), _AXES])
-        best, push = np.linalg.norm(np.ptp(self._level.bounds[[loose, other]], axis=(0, 1))), None
+        best = float(np.linalg.norm(np.ptp(self._level.bounds[[loose, other]], axis=(0, 1))))
+        push = best * ways[0]
         for way in ways[np.sort(np.unique(ways.round(3) + 0.0, axis=0, return_index=True)[1])]:
             gone, own = 0.0, hits
             while gone < best and (own or self._swallowed(loose, other, gone * way)):
                 gone += max(own[0][0] if own else 0.02, 0.002, gone / 200)
                 own = self._hits(loose, other, gone * way)
-            if gone < best or push is None:
+            if gone < best:
                 best, push = gone, gone * way
         return Overlap(loose, other, push, place)
 
@@ -139,7 +140,7 @@ class _World:
                 depth = -mujoco.mj_geomDistance(self._model, self._data, mine[first], second, 0.01, ends)
                 if depth > TOUCH:
                     way = ends[3:] - ends[:3]
-                    hits.append((depth, way / max(np.linalg.norm(way), 1e-12), (ends[:3] + ends[3:]) / 2))
+                    hits.append((depth, way / (np.linalg.norm(way) + 1e-12), (ends[:3] + ends[3:]) / 2))
         self._data.geom_xpos[mine] = rest
         return sorted(hits, key=lambda hit: -hit[0])
 

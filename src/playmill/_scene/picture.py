@@ -53,7 +53,9 @@ def picture(level: Level, scene: Scene, view: View, height: float) -> bytes:
     facing = outward @ eye[2]
     light = 0.72 + 0.28 * outward @ np.array([-0.45, 0.85, 0.27])
     kept = (triangles[..., 1].min(1) < cut) & (facing > 0)
-    colours = np.where((triangles[..., 1] == cut - _UNDER).all(1)[:, None], colours / 2.4, colours * light[:, None])[kept]
+    colours = np.where((triangles[..., 1] == cut - _UNDER).all(1)[:, None], colours / 2.4, colours * light[:, None])[
+        kept
+    ]
     nearest = _nearest(on_screen(triangles[kept]), triangles[kept][..., 1], cut)
     image = np.r_[colours, [_GROUND]].astype(np.uint8)[nearest]
     surface = np.r_[(owners + outward.round(1) @ [0.11, 0.23, 0.05])[kept], -9][nearest]
@@ -76,7 +78,9 @@ def _section(part: Part, height: float) -> np.ndarray:
 
 
 def _colour(body: Body, blamed: bool) -> np.ndarray:
-    own = np.array(_KINDS[body.kind]) if body.colour is None or body.kind == "mover" else 60 + 195 * np.array(body.colour)
+    own = (
+        np.array(_KINDS[body.kind]) if body.colour is None or body.kind == "mover" else 60 + 195 * np.array(body.colour)
+    )
     # A floor that a defect only stands on would turn the whole picture red.
     share = blamed * (0.85 if body.kind == "loose" else 0.3)
     return own + share * (_BAD - own)

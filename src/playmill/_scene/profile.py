@@ -29,30 +29,30 @@ Names = Annotated[list[str], BeforeValidator(_listed), Field(max_length=1000)]
 class Agent(Fields):
     """An upright cylinder. Lengths are in metres."""
 
-    radius: float = Field(0.3, ge=0.02, le=10)
-    height: float = Field(1.8, ge=0.05, le=50)
-    step: float = Field(0.35, ge=0, le=10)
-    jump: float = Field(0, ge=0, le=50)
-    slope: float = Field(45, ge=1, le=85)  # degrees
-    speed: float = Field(4, ge=0.1, le=100)
-    gravity: float = Field(9.81, ge=0.1, le=200)
+    radius: float = Field(default=0.3, ge=0.02, le=10)
+    height: float = Field(default=1.8, ge=0.05, le=50)
+    step: float = Field(default=0.35, ge=0, le=10)
+    jump: float = Field(default=0, ge=0, le=50)
+    slope: float = Field(default=45, ge=1, le=85)  # degrees
+    speed: float = Field(default=4, ge=0.1, le=100)
+    gravity: float = Field(default=9.81, ge=0.1, le=200)
 
 
 class Tolerances(Fields):
-    penetration: float = Field(0.01, ge=0.001, le=10)
-    drift: float = Field(0.05, ge=0.005, le=100)
-    tilt: float = Field(5, ge=0.5, le=180)  # degrees
-    goal: float = Field(0.1, ge=0, le=100)  # how near the agent's side must come
+    penetration: float = Field(default=0.01, ge=0.001, le=10)
+    drift: float = Field(default=0.05, ge=0.005, le=100)
+    tilt: float = Field(default=5, ge=0.5, le=180)  # degrees
+    goal: float = Field(default=0.1, ge=0, le=100)  # how near the agent's side must come
 
 
 class Weights(Fields):
-    human: float = Field(0.65, ge=0, le=1000)
-    engine: float = Field(0.35, ge=0, le=1000)
-    cost: float = Field(0, ge=0, le=1000)
+    human: float = Field(default=0.65, ge=0, le=1000)
+    engine: float = Field(default=0.35, ge=0, le=1000)
+    cost: float = Field(default=0, ge=0, le=1000)
     gates: Annotated[list[CheckName], BeforeValidator(_listed)] = Field(
-        ["load", "scripts", "reachability", "soft_lock", "objective"]
+        default=["load", "scripts", "reachability", "soft_lock", "objective"]
     )
-    penalties: dict[CheckName, Share] = Field({})  # 0.5 for a check that is neither a gate nor named here
+    penalties: dict[CheckName, Share] = Field(default={})  # 0.5 for a check that is neither a gate nor named here
     revise: Share = 0.5
 
 
@@ -61,18 +61,18 @@ class Profile(Fields):
     agent: Agent = Agent()
     spawn: str | Point = "spawn"
     goals: Annotated[list[str | Point], BeforeValidator(_listed), Field(min_length=1, max_length=1000)] = Field(
-        ["goal"]
+        default=["goal"]
     )
     tolerances: Tolerances = Tolerances()
-    bound: float = Field(120, gt=0, le=1e6)  # seconds of play for each goal
-    seed: int = Field(0, ge=0)
+    bound: float = Field(default=120, gt=0, le=1e6)  # seconds of play for each goal
+    seed: int = Field(default=0, ge=0)
     falls: Literal["fail", "allow"] = "fail"
-    movers: Names = Field([])
-    ignore: Names = Field([])
-    noise: Names = Field([])
-    deadline: float = Field(60, ge=1, le=86_400)  # seconds of work on one scene
+    movers: Names = Field(default=[])
+    ignore: Names = Field(default=[])
+    noise: Names = Field(default=[])
+    deadline: float = Field(default=60, ge=1, le=86_400)  # seconds of work on one scene
     reward: Weights = Weights()
-    contexts: dict[str, Weights] = Field({})
+    contexts: dict[str, Weights] = Field(default={})
 
     def weights(self, context: str | None = None) -> Weights:
         """A context changes only the weights that it names."""

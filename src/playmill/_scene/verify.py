@@ -42,7 +42,9 @@ def verify(
     ids = [scene_id(own) if isinstance(own, Path) else f"layout{number}" for number, own in enumerate(sources)]
     results = []
     with Pool(1 if workers is None and len(sources) < 16 else workers) as pool:
-        for result in pool.map(partial(checked, profile=own, engine=engine, folder=Path.cwd()), zip(ids, sources, strict=True)):
+        for result in pool.map(
+            partial(checked, profile=own, engine=engine, folder=Path.cwd()), zip(ids, sources, strict=True)
+        ):
             results.append(result)
             (progress or no_progress)("Verifying", len(results), len(sources))
     return Verification(results, own, [own.absolute() if isinstance(own, Path) else own for own in sources])

@@ -1,6 +1,7 @@
 """An agent that walks off the grid, in straight legs towards points of the route that it aims at a little wrongly."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,8 +25,8 @@ class Walk:
 def walk(solids: Solids, graph: Graph, nodes: np.ndarray, rng: np.random.Generator) -> Walk:
     """It takes the longest leg that works, and looks before it goes. A jump is as the graph has it."""
     targets, here = graph.points(nodes), 0
-    leaps = [not graph.is_step(*pair) for pair in zip(nodes, nodes[1:], strict=False)] if graph.agent.jump else []
-    points, jumps = [targets[0]], []
+    leaps = [not graph.is_step(*pair) for pair in pairwise(nodes)] if graph.agent.jump else []
+    points, jumps = [targets[0]], list[bool]()
     while here < len(nodes) - 1:
         ahead = min(_SIGHT, next((n for n, leap in enumerate(leaps[here:]) if leap), len(nodes) - 1 - here))
         if not ahead:
@@ -60,7 +61,9 @@ def _clear(solids: Solids, graph: Graph, start: np.ndarray, end: np.ndarray, rad
     places = np.linspace(start[::2], end[::2], int(2 * length / cell) + 2)[1:]
     stands = Stands.of(solids.at(places, radius), len(places), agent.height)
     options: list[list[tuple[float, float, float]]] = [[] for _ in places]
-    for point, *own in zip(*(a.tolist() for a in (stands.point, stands.floor, stands.ceiling, stands.footing)), strict=True):
+    for point, *own in zip(
+        *(a.tolist() for a in (stands.point, stands.floor, stands.ceiling, stands.footing)), strict=True
+    ):
         options[point].append(tuple(own))
     y, above, lowest = start[1], np.inf, min(start[1], end[1])
     for column in options:

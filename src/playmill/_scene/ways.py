@@ -108,7 +108,9 @@ def reachability(own: Survey) -> Check:
         return _unless_moving(level, failed("reachability", defects))
     if own.missed:
         defects = [blocker(level, own.solids, graph, own.reached, name, own.tolerance) for name in own.missed[:2]]
-        defects += [defect("cut_off", f"{name} is not reached.", None, [name], level.goals[name]) for name in own.missed[2:]]
+        defects += [
+            defect("cut_off", f"{name} is not reached.", None, [name], level.goals[name]) for name in own.missed[2:]
+        ]
         return _unless_moving(level, failed("reachability", defects))
     ways = [graph.points(nodes) for nodes in own.routes.values()]
     if movers := set(level.of_kind("mover")):
@@ -153,8 +155,13 @@ def _fall(own: Survey, falls: np.ndarray) -> dict[str, Any]:
     graph = own.graph
     brinks = graph.points(np.flatnonzero(own.reached & (graph.edges @ falls.astype(float) > 0)))
     place = brinks[np.linalg.norm(brinks - own.solids.turn @ own.level.spawn, axis=1).argmin()]
-    objects, length = own.level.names(own.solids.within(place[None], graph.agent.radius, -0.01, 0)), len(brinks) * graph.grid.cell
-    words = f"The agent can fall out of the world, along about {length:.0f} m of edge, such as that of {listed(objects)}."
+    objects, length = (
+        own.level.names(own.solids.within(place[None], graph.agent.radius, -0.01, 0)),
+        len(brinks) * graph.grid.cell,
+    )
+    words = (
+        f"The agent can fall out of the world, along about {length:.0f} m of edge, such as that of {listed(objects)}."
+    )
     return defect("fall", words, length, objects, place @ own.solids.turn)
 
 

@@ -1,15 +1,13 @@
 """`world play`: a model in the browser."""
 
-import secrets
 import threading
-from collections.abc import Awaitable, Callable, Mapping
-from importlib.resources import files
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import cv2
 from fastapi import APIRouter
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
 from playmill._errors import PlaymillError

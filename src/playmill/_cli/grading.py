@@ -1,0 +1,189 @@
+"""The `scene` commands."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import playmill
+from playmill._cli.options import (
+    AsJson,
+    Processes,
+    Profile,
+    Report,
+    Verdicts,
+    Workers,
+    check_report,
+    check_target,
+    make_report,
+)
+from playmill._cli.terminal import progress_bars, say, say_json, say_table
+from playmill._errors import PlaymillError
+from playmill._report import words
+
+if TYPE_CHECKING:
+    from playmill.scene import Traces
+
+scene = typer.Typer(help="Verify, review and learn from generated levels.", no_args_is_help=True, rich_markup_mode=None)
+
+Store = Annotated[Path, typer.Argument(metavar="TRACES", help="The trace store, a SQLite file.")]
+Engine = Annotated[
+    str | None, typer.Option(metavar="mujoco|godot", help="Default: Godot for its own scenes, else MuJoCo.")
+]
+
+
+@scene.command()
+def verify(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="glTF, layouts, Godot scenes, or folders.")],
+    profile: Profile = None,
+    engine: Engine = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="Also write the checks as JUnit.")] = None,
+    report: Report = None,
+    traces: Annotated[Path | None, typer.Option(metavar="FILE", help="Also add them to a store, for review.")] = None,
+    brief: Annotated[str, typer.Option(metavar="TEXT", help="With --traces: what they were made for.")] = "",
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Check that levels load, are physically plausible, and can be played. A Godot project's code is run."""
+    for path in paths:
+        check_report(str(path), report)
+        check_target(str(path), junit, "The JUnit file", (".xml",))
+    with progress_bars() as progress:
+        result = playmill.scene.verify(paths, profile=profile, engine=engine, workers=workers, progress=progress)
+    from playmill._report import scenes
+
+    if junit:
+        scenes.write_junit(result, junit)
+    if as_json:
+        say_json(result.to_dict())
+    else:
+        say(scenes.verdict(result), "green" if result.passed else "red")
+        for own in result.scenes:
+            shown = own.problems if len(result.scenes) > 1 else [one for one in own.checks if one.status != "skipped"]
+            if shown:
+                say(f"\n{own.path}")
+            for check in shown:
+                say(
+                    f"{check.name}: {check.status}",
+                    {"pass": "green", "fail": "red"}.get(check.status, "yellow"),
+                    indent=2,
+                )
+                say(check.message + words.place(check.place), indent=4)
+    make_report(result, report, workers)
+    if traces:
+        from playmill._rlhev.propose import add_files
+
+        add_files(traces, brief, [Path(str(own.path)) for own in result.scenes], profile, engine, workers)
+    raise typer.Exit(0 if result.passed else 1)
+
+
+@scene.command()
+def propose(
+    traces: Store,
+    briefs: Annotated[
+        list[str], typer.Argument(metavar="BRIEF...", help='Like "a small room with 3 crates and a wall".')
+    ],
+    count: Annotated[int, typer.Option(metavar="N", help="Scenes for each brief.")] = 8,
+    proposer: Annotated[
+        str | None, typer.Option(metavar="FILE.py:NAME|FOLDER|URL", help="A function, a policy or a chat server.")
+    ] = None,
+    repairer: Annotated[
+        str | None, typer.Option(metavar="FILE.py:NAME|URL", help="Default: by the diagnostics.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Of the chat server's model.")] = None,
+    repairs: Annotated[int, typer.Option(metavar="N", help="The most tries to mend each scene.")] = 3,
+    seed: Annotated[int, typer.Option(metavar="N", help="Of the first scene; the others count up.")] = 0,
+    profile: Profile = None,
+    context: Annotated[str | None, typer.Option(metavar="NAME", help="Whose weights in the profile apply.")] = None,
+    engine: Engine = None,
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Propose, verify and repair levels, and keep every step. Without --proposer, rooms are procedural."""
+    make = _maker(proposer, model) if proposer else playmill.scene.procedural
+    mend = _maker(repairer, model) if repairer else playmill.scene.repair
+    if model and not any(isinstance(own, playmill.scene.Chat) for own in (make, mend)):
+        raise PlaymillError("--model needs a server's URL as --proposer or --repairer.")
+    with progress_bars() as progress:
+        store = playmill.scene.propose(
+            traces, briefs, proposer=make, count=count, repairer=getattr(mend, "repair", mend), repairs=repairs,
+            seed=seed, profile=profile, context=context, engine=engine, workers=workers, progress=progress,
+        )  # fmt: skip
+    say_json(store.to_dict()) if as_json else _say_store(store, traces)
+
+
+def _maker(named: str, model: str | None) -> Callable[..., Any]:
+    from playmill._curate.functions import function_named
+
+    if "://" in named:
+        if not model:
+            raise PlaymillError(f"Name the model that {named} serves, with --model.")
+        return playmill.scene.Chat(named, model)
+    if Path(named).is_dir():
+        return playmill.scene.Policy(named)
+    try:
+        return function_named(named, [Path()]).load()
+    except ValueError as error:
+        raise PlaymillError(f"{named} is no policy's folder, URL or function: {error}.") from None
+
+
+def _say_store(store: "Traces", path: Path) -> None:
+    own = store.to_dict()
+    say(f"{path} holds {own['scenes']:,} scenes, {own['repairs']:,} of them repairs.")
+    say(f"{own['survived']:,} pass the gates, and {own['passed']:,} every check. Next: playmill scene review {path}")
+
+
+@scene.command()
+def review(
+    traces: Store,
+    reviewer: Annotated[str, typer.Option(metavar="NAME", help="Yours, if several people review.")] = "",
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", help="0 takes any free one.")] = 8000,
+) -> None:
+    """Accept, reject or revise the levels that passed the gates, in the browser."""
+    playmill.scene.review(traces, reviewer=reviewer, host=host, port=port)
+
+
+@scene.command()
+def export(
+    traces: Store,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The folder to write.")],
+    source: Verdicts = "human",
+    as_json: AsJson = False,
+) -> None:
+    """Write accepted levels, repairs, preferences and rewards for Hugging Face datasets."""
+    counts = playmill.scene.export(traces, out, source=source)
+    if as_json:
+        return say_json({"path": str(out), "rows": counts})
+    say(f"{out} holds these rows, by {source} verdicts:")
+    say_table([[f"  {name}", f"{count:,}"] for name, count in counts.items()])
+
+
+@scene.command()
+def train(
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="For the policies and the report.")],
+    traces: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Learn this store's taste. Default: a scripted reviewer's.")
+    ] = None,
+    source: Verdicts = "human",
+    budget: Annotated[int, typer.Option(metavar="N", help="Graded rooms for each arm and seed.")] = 3200,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each arm.")] = 5,
+    profile: Profile = None,
+    as_json: AsJson = False,
+    workers: Processes = None,
+) -> None:
+    """Post-train a small layout policy on the engine, a reviewer, a proxy and the fused reward, and compare them."""
+    with progress_bars() as progress:
+        result = playmill.scene.train(
+            out, traces=traces, source=source, budget=budget, seeds=seeds, profile=profile, workers=workers,
+            progress=progress,
+        )  # fmt: skip
+    from playmill._report import scenes
+
+    if as_json:
+        say_json(result.to_dict())
+    else:
+        say(f"{scenes.training_verdict(result)} The reviewer is {result.settings['reviewer']}.\n")
+        say_table(scenes.training_rows(result))
+    make_report(result, out / "report.html", 1)

@@ -1,0 +1,59 @@
+"""Generated levels: verify them with an engine, review them, and turn the verdicts into training data.
+
+This needs the extra `scene`, and `train` and `Policy` also `idm`. docs/scenes.md and docs/rlhev.md are the manual.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from playmill._errors import needs_extra
+
+if TYPE_CHECKING:
+    from playmill._rlhev.briefs import procedural
+    from playmill._rlhev.chat import Chat
+    from playmill._rlhev.export import export
+    from playmill._rlhev.grpo import reward_function
+    from playmill._rlhev.mending import repair
+    from playmill._rlhev.policy import Policy
+    from playmill._rlhev.propose import propose
+    from playmill._rlhev.result import Training
+    from playmill._rlhev.review import review
+    from playmill._rlhev.rewards import best_of, reward
+    from playmill._rlhev.traces import Trace, Traces
+    from playmill._rlhev.train import train
+    from playmill._scene.result import Check, Scene, Verification
+    from playmill._scene.verify import verify
+
+__all__ = [
+    "Chat", "Check", "Policy", "Scene", "Trace", "Traces", "Training", "Verification", "best_of", "export",
+    "procedural", "propose", "repair", "review", "reward", "reward_function", "train", "verify",
+]  # fmt: skip
+
+_MODULES = {
+    "_rlhev.briefs": ["procedural"],
+    "_rlhev.chat": ["Chat"],
+    "_rlhev.export": ["export"],
+    "_rlhev.grpo": ["reward_function"],
+    "_rlhev.mending": ["repair"],
+    "_rlhev.policy": ["Policy"],
+    "_rlhev.propose": ["propose"],
+    "_rlhev.result": ["Training"],
+    "_rlhev.review": ["review"],
+    "_rlhev.rewards": ["best_of", "reward"],
+    "_rlhev.traces": ["Trace", "Traces"],
+    "_rlhev.train": ["train"],
+    "_scene.result": ["Check", "Scene", "Verification"],
+    "_scene.verify": ["verify"],
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> Any:
+        for module in (module for module, names in _MODULES.items() if name in names):
+            with needs_extra("scene,idm" if name in ("train", "Policy") else "scene", f"`scene.{name}`"):
+                return getattr(import_module(f"playmill.{module}"), name)
+        raise AttributeError(f"module 'playmill.scene' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
