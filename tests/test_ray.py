@@ -124,3 +124,12 @@ def test_a_cluster_that_shares_only_a_bucket_survives_losing_a_worker_and_a_node
 def test_a_wrong_place_to_run_is_refused(job, tmp_path, workers):
     with pytest.raises(playmill.PlaymillError, match='"ray:ADDRESS"'):
         playmill.curate(job[0] / "play", tmp_path, workers=workers)
+
+
+def test_a_cluster_verifies_scenes_as_the_local_pool_does(cluster, tmp_path, cli):
+    pytest.importorskip("mujoco")
+    from rooms import room
+
+    paths = [room(kind).write(tmp_path / f"{kind}.glb") for kind in ("pit", "door")]
+    result = cli("scene", "verify", *paths, "--json", "--workers", f"ray:{cluster[0]}", env=cluster[1])
+    assert json.loads(result.stdout) == playmill.scene.verify(paths).to_dict(), result.stderr

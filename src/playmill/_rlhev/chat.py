@@ -18,9 +18,10 @@ INSTRUCTIONS = """You design a game level. Answer with one JSON object and nothi
 {"name": "crate1", "shape": "box", "size": [0.8, 0.8, 0.8], "at": [0, 0, 1], "turn": 30, "loose": true}]}
 Lengths are in metres, as [x, y, z] with y up. "room" is the inside of a room whose floor is at y = 0 and whose middle \
 is at x = 0 and z = 0. "at" is the middle of an object's base, and "turn" is in degrees. A shape is box, cylinder, \
-table, ramp or stairs; the last two rise towards +z. Give each object a name of its own, and maybe a "colour" \
-like "#aa7744". A loose object can fall: it must rest on something and overlap nothing. The player is 0.6 m wide and \
-1.8 m tall, steps up 0.35 m and cannot jump. They must be able to walk from the spawn to the goal and never get stuck."""
+table, ramp or stairs; the last two rise towards +z. Give each object a name of its own, and, if you like, a \
+"colour" like "#aa7744". A loose object can fall: it must rest on something and overlap nothing.
+The player is 0.6 m wide and 1.8 m tall, steps up 0.35 m and cannot jump.
+They must be able to walk from the spawn to the goal and never get stuck."""
 
 _MOST_BYTES = 4 << 20
 _WAITS = (1, 4, 16)  # seconds before each further try

@@ -121,7 +121,7 @@ class Graph:
     def at_goal(self, goal: np.ndarray, tolerance: float, reach: float | None = None) -> np.ndarray:
         """The nodes from which the agent touches it, with a jump if it has one."""
         cells = np.sort(self.grid.around(goal[::2], max(self.agent.radius + tolerance, self.grid.cell)))
-        first, last = (np.searchsorted(self.stands.point, cells, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        first, last = (np.searchsorted(self.stands.point, cells, side) for side in ("left", "right"))
         nodes = np.concatenate([np.empty(0, int), *map(np.arange, first, last)])
         top = np.minimum(self.floor[nodes] + (reach or self.agent.height + self.agent.jump), self.ceiling[nodes])
         return nodes[(self.floor[nodes] - self.agent.step <= goal[1]) & (goal[1] <= top)]

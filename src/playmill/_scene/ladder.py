@@ -78,7 +78,10 @@ def _stability(engine: Engine, level: Level, profile: Profile, held: set[int]) -
         return failed("stability", defects)
     moved = round(float(np.linalg.norm(drifts[0].shift)), 3)
     return Check(
-        "stability", "pass", f"In {SETTLE_SECONDS:g} s, no loose object moves over {1000 * moved:.0f} mm.", moved
+        "stability",
+        "pass",
+        f"In {SETTLE_SECONDS:g} s, no loose object moves over {max(1000 * moved, 1):.0f} mm.",
+        moved,
     )
 
 

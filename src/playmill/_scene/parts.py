@@ -43,8 +43,8 @@ def _welded(vertices: np.ndarray, faces: np.ndarray) -> Part:
     fresh = np.r_[True, (keys[order[1:]] != keys[order[:-1]]).any(1)]
     merged = np.empty(len(order), int)
     merged[order] = fresh.cumsum() - 1
-    merged = merged.reshape(-1, 3)
-    return Part(corners[order[fresh]], merged[(merged != merged[:, [1, 2, 0]]).all(1)])
+    faces = merged.reshape(-1, 3)
+    return Part(corners[order[fresh]], faces[(faces != faces[:, [1, 2, 0]]).all(1)])
 
 
 def closed(part: Part) -> bool:

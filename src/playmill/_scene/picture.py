@@ -30,16 +30,16 @@ def picture(level: Level, scene: Scene, view: View, height: float) -> bytes:
     problems = [scene[view.check]] if view.check else scene.problems
     places = np.reshape([own["place"] for check in problems for own in check.defects[:20] if own["place"]], (-1, 3))
     marks = np.reshape([*([] if level.spawn is None else [level.spawn]), *level.goals.values(), *scene.route], (-1, 3))
-    parts = [(number, part) for number, body in enumerate(level.bodies) for part in body.parts]
     close, heights = bool(view.check and len(places)), level.bounds[..., 1]
     shown = places[:1] if close else np.r_[marks, places]
     cut = shown[:, 1].max() + 1.15 * height if len(shown) else heights.min() + 0.7 * np.ptp(heights)
-    pieces = [np.r_[part.triangles, _section(part, cut - _UNDER)] for _, part in parts]
-    triangles, owners = np.concatenate(pieces), np.repeat([number for number, _ in parts], list(map(len, pieces)))
+    square = about_y(np.radians(view.turn)) @ Solids(level, 45).turn
     eye = np.array([[1, 0, 0], [0, -np.cos(_SLANT), np.sin(_SLANT)], [0, np.sin(_SLANT), np.cos(_SLANT)]])
-    eye = eye @ about_y(np.radians(view.turn - 30)) @ Solids(level, 45).turn
-    corners = triangles.reshape(-1, 3)
-    seen = (shown if close else np.r_[np.minimum(corners, [np.inf, cut, np.inf]), shown]) @ eye.T
+    eye = eye @ about_y(np.radians(-30)) @ square
+    triangles, owners, cuts = _cut_open(level, square, cut, marks[:, 1].min(initial=cut - 0.1) + 0.1)
+    above = triangles[..., 1] - cuts[:, None]
+    corners = (triangles - np.maximum(above, 0)[..., None] * [0, 1, 0])[above.min(1) < 0].reshape(-1, 3)
+    seen = (shown if close else np.r_[corners, shown, shown + np.array([0, 1.3 * height, 0])]) @ eye.T
     low, high = seen.min(0), seen.max(0)
     scale = _SIZE[1] / (_CLOSE * height) if close else 0.94 * (_SIZE / np.maximum(high - low, 1e-3)[:2]).min()
 
@@ -52,17 +52,28 @@ def picture(level: Level, scene: Scene, view: View, height: float) -> bytes:
     outward = normals(triangles)
     facing = outward @ eye[2]
     light = 0.72 + 0.28 * outward @ np.array([-0.45, 0.85, 0.27])
-    kept = (triangles[..., 1].min(1) < cut) & (facing > 0)
-    colours = np.where((triangles[..., 1] == cut - _UNDER).all(1)[:, None], colours / 2.4, colours * light[:, None])[
-        kept
-    ]
-    nearest = _nearest(on_screen(triangles[kept]), triangles[kept][..., 1], cut)
+    light[np.isclose(above, -_UNDER).all(1)] = 0.42
+    kept = (above.min(1) < 0) & (facing > 0)
+    colours, nearest = (colours * light[:, None])[kept], _nearest(on_screen(triangles[kept]), above[kept])
     image = np.r_[colours, [_GROUND]].astype(np.uint8)[nearest]
     surface = np.r_[(owners + outward.round(1) @ [0.11, 0.23, 0.05])[kept], -9][nearest]
     edges = np.abs(np.diff(surface, axis=0, prepend=surface[:1])) + np.abs(np.diff(surface, prepend=surface[:, :1]))
     image[edges > 0.04] = image[edges > 0.04] * 0.72
     _annotate(image, level, on_screen(marks), on_screen(places), height * scale * np.cos(_SLANT))
     return cv2.imencode(".png", image[..., ::-1], [cv2.IMWRITE_PNG_COMPRESSION, 4])[1].tobytes()
+
+
+def _cut_open(level: Level, square: np.ndarray, cut: float, low: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Triangles, their bodies, and the heights at which they are cut. The two outer walls in front are cut low."""
+    parts = [(number, part) for number, body in enumerate(level.bodies) for part in body.parts]
+    plans = [(part.vertices @ square.T)[:, ::2] for _, part in parts]
+    starts, ends = np.array([own.min(0) for own in plans]), np.array([own.max(0) for own in plans])
+    spans = ends.max(0) - starts.min(0)
+    fronts = ((starts > ends.max(0) - 0.2 * spans) & ((ends - starts) > 0.6 * spans)[:, ::-1]).any(1)
+    cuts = np.where(fronts, low, cut)
+    pieces = [np.r_[part.triangles, _section(part, own - _UNDER)] for (_, part), own in zip(parts, cuts, strict=True)]
+    counts = list(map(len, pieces))
+    return np.concatenate(pieces), np.repeat([number for number, _ in parts], counts), np.repeat(cuts, counts)
 
 
 def _section(part: Part, height: float) -> np.ndarray:
@@ -86,8 +97,8 @@ def _colour(body: Body, blamed: bool) -> np.ndarray:
     return own + share * (_BAD - own)
 
 
-def _nearest(screen: np.ndarray, heights: np.ndarray, cut: float) -> np.ndarray:
-    """For each pixel, the triangle in front that is below the cut there, or -1."""
+def _nearest(screen: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """For each pixel, the triangle in front that is below its cut there, or -1."""
     wide, high = _SIZE
     corners = np.concatenate([screen, heights[..., None]], -1)
     corners = np.take_along_axis(corners, corners[..., 1].argsort(1)[..., None], 1)
@@ -108,7 +119,7 @@ def _nearest(screen: np.ndarray, heights: np.ndarray, cut: float) -> np.ndarray:
         line, columns = _runs(*(np.ceil(own[:, 0] - 0.5).clip(0, wide).astype(int) for own in (left, right)))
         depth, level = (origin[:, axis][line] + slope[:, axis][line] * columns for axis in (2, 3))
         keys = ((depth / far + 2) * 2**22).astype(np.int64) << 24 | numbers[line]
-        np.maximum.at(best, (rows * wide)[line] + columns, np.where(level <= cut, keys, -1))
+        np.maximum.at(best, (rows * wide)[line] + columns, np.where(level <= 0, keys, -1))
     return np.where(best < 0, -1, best & (1 << 24) - 1).reshape(high, wide)
 
 
