@@ -33,6 +33,8 @@ def folder(tmp_path, monkeypatch):
         ("docs/select.md", "preview.html"),
         ("docs/playability.md", "playability.html"),
         ("docs/record.md", "OUT/freedoom-s0-001.mp4"),
+        ("docs/scenes.md", "levels.html"),
+        ("docs/rlhev.md", "tables/rewards.parquet"),
     ],
 )
 def test_python_examples(folder, page, made):
@@ -40,6 +42,10 @@ def test_python_examples(folder, page, made):
         game(2).write(folder / "others/run")
     if "record" in page:
         pytest.importorskip("vizdoom")
+    if page in ("docs/scenes.md", "docs/rlhev.md"):
+        pytest.importorskip("mujoco")
+        (folder / "room.json").write_text(blocks("docs/scenes.md", "json")[0])
+        (folder / "profile.yaml").write_text(*blocks(page, "yaml"))
     exec("\n".join(blocks(page, "python")), {})
     assert (folder / made).exists()
 

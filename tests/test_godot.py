@@ -44,7 +44,8 @@ translation = Vector3( 4, 0, 0 )
 def body(name, kind, at, scale="1, 1, 1"):
     return (
         f'[node name="{name}" type="{kind}" parent="."]\ntranslation = Vector3( {at} )\n'
-        f'[node name="Shape" type="CollisionShape" parent="{name}"]\nscale = Vector3( {scale} )\nshape = SubResource( 1 )\n'
+        f'[node name="Shape" type="CollisionShape" parent="{name}"]\n'
+        f"scale = Vector3( {scale} )\nshape = SubResource( 1 )\n"
     )
 
 

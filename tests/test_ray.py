@@ -65,6 +65,15 @@ def test_a_place_that_the_nodes_do_not_share_is_named(job, cluster, tmp_path, ap
     assert not (tmp_path / "out/manifest.json").exists()
 
 
+def test_a_cluster_verifies_scenes_as_the_local_pool_does(cluster, tmp_path, cli):
+    pytest.importorskip("mujoco")
+    from rooms import room
+
+    paths = [room(kind).write(tmp_path / f"{kind}.glb") for kind in ("pit", "door")]
+    result = cli("scene", "verify", *paths, "--json", "--workers", f"ray:{cluster[0]}", env=cluster[1])
+    assert json.loads(result.stdout) == playmill.scene.verify(paths).to_dict(), result.stderr
+
+
 def test_a_task_that_always_kills_its_worker_is_given_up(cluster):
     address, environment, _ = cluster
     program = f"""
@@ -124,12 +133,3 @@ def test_a_cluster_that_shares_only_a_bucket_survives_losing_a_worker_and_a_node
 def test_a_wrong_place_to_run_is_refused(job, tmp_path, workers):
     with pytest.raises(playmill.PlaymillError, match='"ray:ADDRESS"'):
         playmill.curate(job[0] / "play", tmp_path, workers=workers)
-
-
-def test_a_cluster_verifies_scenes_as_the_local_pool_does(cluster, tmp_path, cli):
-    pytest.importorskip("mujoco")
-    from rooms import room
-
-    paths = [room(kind).write(tmp_path / f"{kind}.glb") for kind in ("pit", "door")]
-    result = cli("scene", "verify", *paths, "--json", "--workers", f"ray:{cluster[0]}", env=cluster[1])
-    assert json.loads(result.stdout) == playmill.scene.verify(paths).to_dict(), result.stderr

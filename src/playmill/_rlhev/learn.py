@@ -14,7 +14,7 @@ from playmill._rlhev.graders import REWARDS, Grade, Graders
 from playmill._rlhev.policy import About, Network, Room, room_of, sample
 
 BATCH, GROUP = 32, 8
-BEST_OF = 8
+BEST_OF = 4
 _RATE, _KL = 1e-2, 0.02
 _TEMPERATURE = 0.5  # of the offline weights, in standard deviations of the reward
 

@@ -84,8 +84,12 @@ def _relocate(layout: dict[str, Any], own: dict[str, Any]) -> None:
     """To the nearest other place on the floor that leaves a way around it, or failing that the roomiest."""
     steps = np.arange(-24, 25) / 4
     x, z = (axis.ravel() for axis in np.meshgrid(steps, steps))
-    shifts = np.c_[x, np.full(len(x), layout["spawn"][1] - own["at"][1]), z][np.hypot(x, z) >= 0.5]
-    gaps = _gaps(layout, own, shifts)
+    shifts = np.c_[x, np.full(len(x), layout["spawn"][1] - own["at"][1]), z]
+    half, (low, high) = np.array(layout.get("room", [np.inf] * 3))[::2] / 2, _bounds(own)[:, ::2]
+    shifts[:, ::2] = shifts[:, ::2].clip(-half - low, half - high)
+    shifts = shifts[np.hypot(x, z) >= 0.5]
+    beside = np.maximum(low + shifts[:, ::2] + half, half - high - shifts[:, ::2]).min(1)
+    gaps = np.minimum(_gaps(layout, own, shifts), beside)
     if gaps[best := np.lexsort([np.linalg.norm(shifts, axis=1), -np.minimum(gaps, _WAY).round(2)])[0]] >= 0:
         own.update(_moved(own, shifts[best]))
 

@@ -24,7 +24,7 @@ from playmill._scene.sources import is_godot, read_level
 from playmill._scene.walker import Walk
 
 # What Godot logs of sound projects, for having no screen.
-_NOISE = ("core/image.cpp", "drivers/dummy/", "servers/visual", "scene/resources/texture.cpp")
+_NOISE = ("core/image.cpp", "core/rid.h", "drivers/dummy/", "servers/visual", "scene/resources/texture.cpp")
 
 
 class Godot:
