@@ -167,7 +167,7 @@ def train(
         Path | None, typer.Option(metavar="FILE", help="Learn this store's taste. Default: a scripted reviewer's.")
     ] = None,
     source: Verdicts = "human",
-    budget: Annotated[int, typer.Option(metavar="N", help="Graded rooms for each arm and seed.")] = 3200,
+    budget: Annotated[int, typer.Option(metavar="N", help="Graded rooms for each arm and seed.")] = 1600,
     seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each arm.")] = 5,
     profile: Profile = None,
     as_json: AsJson = False,

@@ -31,7 +31,7 @@ def train(
     *,
     traces: str | Path | None = None,
     source: str = "human",
-    budget: int = 3200,
+    budget: int = 1600,
     seeds: int = 5,
     profile: ProfileSource = None,
     workers: int | None = None,

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from playmill._scene.level import Level, about_y
+from playmill._scene.level import Level, Part, about_y
 from playmill._scene.parts import normals
 
 VOID = -20_000.0  # the floor below everything
@@ -56,8 +56,8 @@ class Solids:
     def __init__(self, level: Level, slope: float) -> None:
         parts = [(number, part) for number, body in enumerate(level.bodies) for part in body.parts]
         boxes = [(number, part.box) for number, part in parts if part.box and part.box.upright]
-        meshes = [(number, part) for number, part in parts if not (part.box and part.box.upright)]
-        triangles = np.concatenate([np.empty((0, 3, 3)), *(part.triangles for _, part in meshes)])
+        meshes = [(number, *_lid(part)) for number, part in parts if not (part.box and part.box.upright)]
+        triangles = np.concatenate([np.empty((0, 3, 3)), *(own for _, own, _ in meshes)])
         centres, halves = (np.reshape([getattr(box, name) for _, box in boxes], (-1, 3)) for name in ("centre", "half"))
         along = np.reshape([box.axes[:, 0] for _, box in boxes], (-1, 3))
         faces = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
@@ -67,7 +67,7 @@ class Solids:
         self._triangles = triangles @ self.turn.T
         self._normals = normals(self._triangles)
         self._level = np.abs(self._normals[:, 1]) >= math.cos(math.radians(slope + 0.1))
-        owners = np.repeat([number for number, _ in meshes], [len(part.faces) for _, part in meshes])
+        owners, self._depths = (np.repeat([own[n] for own in meshes], [len(own[1]) for own in meshes]) for n in (0, 2))
         self._bodies = np.concatenate([[number for number, _ in boxes], owners]).astype(int)
         reach = np.abs(self._along) * halves[:, :1] + np.abs(self._along[:, ::-1]) * halves[:, 2:]
         self._low = np.concatenate([self._centres[:, ::2] - reach, self._triangles.min(1)[:, ::2]])
@@ -126,7 +126,24 @@ class Solids:
             low, high = _heights(self._triangles[own], self._normals[own], x[split:], z[split:], r)
             own = own[hit := low <= high]
             footing = np.where(self._level[own], high[hit], VOID)
-            yield Spans(points[split:][hit], low[hit], high[hit], footing, self._bodies[own + len(self._centres)])
+            yield Spans(
+                points[split:][hit],
+                low[hit] - self._depths[own],
+                high[hit],
+                footing,
+                self._bodies[own + len(self._centres)],
+            )
+
+
+def _lid(part: Part) -> tuple[np.ndarray, float]:
+    """Its triangles, and how far each reaches down. Of an upright prism, such as a barrel, the top says all."""
+    triangles, (low, high) = part.triangles, part.bounds[:, 1]
+    if part.convex:
+        top, base = (part.vertices[np.abs(part.vertices[:, 1] - own) < 1e-5, ::2] for own in (high, low))
+        even = len(top) == len(base) == len(part.vertices) / 2 and len(top) <= 256
+        if even and np.abs(top[:, None] - base).sum(2).min(1).max() < 1e-4:
+            return triangles[triangles[..., 1].min(1) > high - 1e-5], high - low
+    return triangles, 0.0
 
 
 def _main_direction(faces: np.ndarray) -> float:

@@ -50,6 +50,11 @@ def can_walk(solids: Solids, graph: Graph, start: np.ndarray, end: np.ndarray) -
     if np.linalg.norm((end - start)[::2]) < 1.5 * cell:
         # Between two cells the body may graze a corner, which a real one would slide around.
         return _clear(solids, graph, start, end, np.sqrt(radius**2 - cell**2 / 2) - 1e-4, True)
+    # The grid is much quicker to ask, and rules out most legs that run into something.
+    line = np.linspace(start, end, 9)[1:-1]
+    nodes = graph.stands.below(graph.grid.cells(line[:, ::2]), max(start[1], end[1]) + graph.agent.step)
+    if np.count_nonzero(graph.void[nodes]) > 1:
+        return False
     # No player climbs by the very rim of a ramp or a stair.
     radii = [radius, 0.8 * radius] if end[1] > start[1] + SLACK else [radius]
     return all(_clear(solids, graph, start, end, own, False) for own in radii)

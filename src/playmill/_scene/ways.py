@@ -82,7 +82,7 @@ def survey(level: Level, profile: Profile) -> Survey | None:
     if (cell := cell_for(solids, agent.radius / _CELLS)) > agent.radius:
         return None
     first, fine = surveyed(agent.radius, cell), cell_for(solids, cell / 5)
-    if not any(first.flaws) or fine > 0.7 * cell:
+    if first.start is None or not any(first.flaws) or fine > 0.7 * cell:
         return first
     thin = surveyed(agent.radius - cell / 2, cell)
     if thin.missed == first.missed and (first.missed or not _freed(first, thin)):

@@ -3,6 +3,7 @@ extends KinematicBody
 
 const SKIN = 0.02  # the engine keeps a body a little away from what it touches
 const HOVER = 0.005
+const OVERSHOOT = 0.03  # by which Bullet lets a cast enter what it hits
 
 var agent
 var _probe = PhysicsShapeQueryParameters.new()
@@ -40,10 +41,11 @@ func advance(motion):
 # Whether it has landed. A move would push it off a sloping edge.
 func sink(depth):
 	_probe.transform = Transform(Basis(), translation + Vector3.UP * (agent.height / 2 - SKIN))
-	var share = get_world().direct_space_state.cast_motion(_probe, Vector3.DOWN * (depth + HOVER))
-	var gone = share[0] * (depth + HOVER) if share else 0
-	translation.y -= gone - HOVER
-	return gone < depth + HOVER - 0.0001
+	var reach = depth + 2 * OVERSHOOT
+	var share = get_world().direct_space_state.cast_motion(_probe, Vector3.DOWN * reach)
+	var room = max(share[0] * reach - OVERSHOOT - HOVER, 0) if share else 0.0
+	translation.y -= min(room, depth)
+	return room <= depth
 
 
 func _slide(motion):

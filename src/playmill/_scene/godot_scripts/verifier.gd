@@ -96,7 +96,7 @@ func do_follow(numbers, jumps, agent):
 			var lowest = min(points[leg].y, to.y) - agent.step
 			var here = figure.translation
 			# It is thinner than the agent, and must not slip off a brink that the agent is still on.
-			if not figure.sink(max(here.y - lowest, 0.01)):
+			if (to.y <= points[leg].y or here.y > to.y) and not figure.sink(max(here.y - lowest, 0.01)):
 				figure.translation = here
 		var off = to - figure.translation
 		if not jumps[leg] and (Vector2(off.x, off.z).length() > agent.radius or off.y > agent.step + 0.05):
