@@ -99,7 +99,14 @@ def test_what_moves_or_is_unmarked_is_unknown_and_no_pass(tmp_path):
     assert one(tmp_path / "a.glb", goals=[2, 0, 0]).passed
 
 
-def test_a_room_that_is_one_concave_mesh(tmp_path):
+def test_round_things_neither_topple_nor_stop_the_agent(tmp_path):
+    own, lifted = room("plain", turned=False), trimesh.transformations.translation_matrix
+    own.nodes["log-rigid"] = trimesh.creation.cylinder(0.3, 1), lifted((0, 0.3, 0))
+    own.nodes["ball-rigid"] = trimesh.creation.icosphere(3, 0.4), lifted((0, 0.4, 2.5))
+    assert one(own.write(tmp_path / "a.glb")).passed
+
+
+def test_concave_meshes_collide_as_they_are(tmp_path):
     own = room("plain", turned=False)
     ring = trimesh.creation.annulus(0.5, 0.8, segment=[(0, 0, 0), (0, 1, 0)], sections=16)
     own.nodes |= {"well": (ring, np.eye(4)), "in-rigid": box((0.4, 0.4, 0.4), (0, 0, 0))}

@@ -22,6 +22,8 @@ class Fields(BaseModel):
         named = {str(key).strip().lower().replace("color", "colour"): value for key, value in given.items()}
         if len(named) < len(given):
             raise ValueError("a field is given twice, in different spellings")
+        if named.get("version") == "1":
+            del named["version"]
         if isinstance(version := named.get("version"), int) and version > 1:
             raise ValueError(f"version {version} is from a newer playmill. Upgrade to read it")
         return {key: value for key, value in named.items() if value is not None}

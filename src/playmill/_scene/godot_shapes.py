@@ -86,11 +86,14 @@ def _hull(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def described(body: Body, free: bool) -> dict[str, Any]:
-    """For replica.gd. Godot takes a body's origin for its centre of mass."""
+    """For replica.gd. Godot takes a body's origin for its centre of mass.
+
+    Masses are brought closer together, as under Bullet a heavy body crushes a light one.
+    """
     centre, mass, parts = body.bounds.mean(0), 1.0, list[dict[str, Any]]()
     if free and all(own.convex or closed(own) for own in body.parts) and (size := sum(map(volume, body.parts))) > 1e-9:
         triangles = np.concatenate([own.triangles for own in body.parts]) - centre
-        centre, mass = centre + np.linalg.det(triangles) @ triangles.sum(1) / 24 / size, 1000 * size
+        centre, mass = centre + np.linalg.det(triangles) @ triangles.sum(1) / 24 / size, size**0.5
     for part in body.parts:
         parts += _shapes(part, centre, free)
     if free and len(parts) > _MOST_PRISMS:

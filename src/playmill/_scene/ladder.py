@@ -12,9 +12,10 @@ from playmill._scene.engine import SETTLE_SECONDS, Engine, TooMuch
 from playmill._scene.level import Level
 from playmill._scene.profile import CHECKS, Profile
 from playmill._scene.result import Check, defect, failed, rounded, unloadable
-from playmill._scene.walker import walk
+from playmill._scene.walker import Walk, walk
 
 Climb = tuple[list[Check], list[list[float]]]  # the checks, and the route
+_TRIES = 6
 
 
 def climb(engine: Engine, source: Path | bytes, profile: Profile) -> Climb:
@@ -65,6 +66,9 @@ def _stability(engine: Engine, level: Level, profile: Profile, held: set[int]) -
     drifts.sort(key=lambda own: -np.linalg.norm(own.shift).round(3))
     for own in drifts:
         body, moved = level.bodies[own.body], float(np.linalg.norm(own.shift))
+        size = np.ptp(body.bounds, axis=0).min()
+        if own.tilt > limits.tilt and abs(own.shift[1]) < size / 100 and moved < size / 2:
+            continue  # a ball that rolls onto its nearest face
         if own.tilt > limits.tilt:
             kind, words = "topples", f"{body.name} topples: it tilts by {own.tilt:.0f}° and moves {moved:.2f} m."
         elif moved > limits.drift and -own.shift[1] > 0.9 * moved:
@@ -110,10 +114,10 @@ def _functional(engine: Engine, level: Level, profile: Profile) -> Climb:
 
 def _objective(engine: Engine, survey: ways.Survey, profile: Profile) -> tuple[Check, list[list[float]]]:
     agent, turn, rng, defects, walks = profile.agent, survey.solids.turn, np.random.default_rng(profile.seed), [], []
-    for name, nodes in survey.routes.items():
-        own = walk(survey.solids, survey.graph, nodes, rng)
-        walks.append(own := replace(own, points=own.points @ turn))
-        if (stuck := engine.follow(own) if own.arrived else own.points[-1]) is not None:
+    for name in survey.routes:
+        own, stuck = _played(engine, survey, name, rng)
+        walks.append(own)
+        if stuck is not None:
             near = survey.level.names(
                 survey.solids.within((turn @ stuck)[None], 1.5 * agent.radius, 0.05, agent.height)
             )
@@ -128,3 +132,16 @@ def _objective(engine: Engine, survey: ways.Survey, profile: Profile) -> tuple[C
         "objective", "pass", f"{body} arrives in {seconds:.1f} s of the {profile.bound:g} allowed.", seconds
     )
     return failed("objective", defects) if defects else arrival, route
+
+
+def _played(engine: Engine, survey: ways.Survey, goal: str, rng: np.random.Generator) -> tuple[Walk, np.ndarray | None]:
+    """The last walk, and where it got stuck. As a player would, the agent tries a way around such a place."""
+    nodes, snags = survey.routes[goal], []
+    for _ in range(_TRIES):
+        own = walk(survey.solids, survey.graph, nodes, rng)
+        own = replace(own, points=own.points @ survey.solids.turn)
+        if (stuck := engine.follow(own) if own.arrived else own.points[-1]) is None:
+            break
+        snags.append(stuck)
+        nodes = survey.route_around(goal, snags)
+    return own, stuck

@@ -5,13 +5,14 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import ConvexHull
 
 from playmill._scene.level import Box, Part
 
 _CLOSE = 1e-4  # metres
 THIN = 0.004  # a prism
 _MOST_PIECES = 256
-_MOST_FACES = 2000  # of a convex piece: the test is quadratic
+_FEW_FACES = 500  # for which the quadratic test of convexity is the quicker
 _TRIPLES = np.array(list(combinations(range(7), 3)))
 
 
@@ -70,10 +71,13 @@ def prisms(triangles: np.ndarray) -> np.ndarray:
 
 
 def _solid(part: Part) -> Part | None:
-    if not 4 <= len(part.faces) <= _MOST_FACES or not closed(part) or (inside := volume(part)) < 1e-9:
+    if len(part.faces) < 4 or not closed(part) or (inside := volume(part)) < 1e-9:
         return None
     if len(part.vertices) == 8 and (box := _box(part.vertices)) and abs(8 * box.half.prod() / inside - 1) < 0.01:
         return Part.of_box(box)
+    if len(part.faces) > _FEW_FACES:
+        convex = ConvexHull(part.vertices, qhull_options="QJ").volume - inside < _CLOSE * inside ** (2 / 3)
+        return Part(part.vertices, part.faces, True) if convex else None
     outward = normals(triangles := part.triangles)
     if (part.vertices @ outward.T - (triangles[:, 0] * outward).sum(1)).max() < 10 * _CLOSE:
         return Part(part.vertices, part.faces, True)

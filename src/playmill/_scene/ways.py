@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from playmill._scene.blocker import blocker
 from playmill._scene.columns import Solids
@@ -65,6 +65,16 @@ class Survey:
             return {name: route(self.to_any[1], self.start) for name in self.ends}
         costs, before = self.graph.away_from(self.start)
         return {name: route(before, ends[costs[ends].argmin()])[::-1] for name, ends in self.ends.items()}
+
+    def route_around(self, goal: str, snags: list[np.ndarray]) -> np.ndarray:
+        """One that keeps away from these points of the level, where it can."""
+        graph, edges = self.graph, self.graph.edges.copy()
+        points = graph.points(np.arange(len(graph.floor)))
+        for snag in snags:
+            near = np.linalg.norm((points - self.solids.turn @ snag) * [1, 0.3, 1], axis=1) < 1.5 * graph.agent.radius
+            edges.data[near[edges.indices]] *= 10
+        costs, before = dijkstra(edges, indices=self.start, return_predecessors=True)
+        return route(before, self.ends[goal][costs[self.ends[goal]].argmin()])[::-1]
 
 
 def survey(level: Level, profile: Profile) -> Survey | None:
