@@ -52,7 +52,7 @@ def record(args: argparse.Namespace) -> None:
 def gate(args: argparse.Namespace) -> None:
     learned = linked(args.play, args.work / "learned", lambda about: about["contributor"] != SCORED)
     scored = linked(args.play, args.work / "scored", lambda about: about["contributor"] == SCORED)
-    model = playmill.idm.train(learned, args.work / "gate", steps=args.steps or 15000, held_out=0).path
+    model = playmill.idm.train(learned, args.work / "gate", steps=args.steps or 15000, test=0).path
     show(score_rows(playmill.idm.evaluate(model, scored, gain_seconds=60, add_to_card=True).scores))
     if args.human:
         show(score_rows(playmill.idm.evaluate(model, args.human, add_to_card=True).scores))
@@ -61,7 +61,7 @@ def gate(args: argparse.Namespace) -> None:
 def adapt(args: argparse.Namespace) -> None:
     for title in args.title or FIRST_PERSON:
         others = linked(args.play, args.work / f"without-{title}", lambda about, own=title: about["title"] != own)
-        base = playmill.idm.train(others, args.work / f"base-{title}", steps=args.steps or 1200, held_out=0).path
+        base = playmill.idm.train(others, args.work / f"base-{title}", steps=args.steps or 1200, test=0).path
         out = args.work / title
         result = playmill.idm.adapt(args.play / title, out, title, amounts=AMOUNTS, base=base, steps=args.each)
         playmill.write_report(result, out / "adaptation.html")

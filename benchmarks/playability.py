@@ -75,7 +75,7 @@ def flaws(args: argparse.Namespace) -> None:
 def engine(args: argparse.Namespace) -> None:
     real = args.work / "blind"
     wanderer.record(real, MAPS, 40, (320, 180), seed=5)
-    playmill.world.write_probes(real, args.work / "probes", count=256, seconds=6)
+    playmill.world.write_probes(real, args.work / "probes", probes=256, seconds=6)
     scripts = sorted((args.work / "probes/scripts").glob("*.csv"))
     walls = [own for own in scripts if own.stem.endswith("wall")]
     engine_model.write_rollouts(scripts[:32], real, args.work / "game", False)

@@ -112,8 +112,8 @@ def loop(args: argparse.Namespace) -> None:
         print(f"After {count} scripted verdicts, the AUC is {np.mean(areas):.2f}")
     for own in traces:
         if own.scene.passed and not own.verdicts:
-            store.judge(own.id, scripted_verdict(own.scene), source="scripted")
-    options = {"source": "scripted", "episodes": 20, "seconds": 20, "size": (320, 180), "seed": 1}
+            store.judge(own.id, scripted_verdict(own.scene), judged_by="scripted")
+    options = {"judged_by": "scripted", "episodes": 20, "seconds": 20, "size": (320, 180), "seed": 1}
     playmill.record("scene", args.work / "play", maps=[store.path], **options)
     episodes = playmill.audit(args.work / "play").episodes
     print(

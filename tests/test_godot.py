@@ -115,10 +115,10 @@ def test_accepted_levels_become_clean_recordings(tmp_path):
         pytest.skip("needs godot3 and Xvfb")
     store = playmill.scene.propose(tmp_path / "t.db", "a large room with 2 crates and a pillar", count=2)
     options = {"maps": [store.path], "episodes": 1, "seconds": 12, "size": (192, 108), "workers": 1}
-    store.judge(2, "accept", source="scripted")
+    store.judge(2, "accept", judged_by="scripted")
     with pytest.raises(playmill.PlaymillError, match="no level that human verdicts accept"):
         playmill.record("scene", tmp_path / "play", **options)
-    (name,) = playmill.record("scene", tmp_path / "play", source="scripted", **options)
+    (name,) = playmill.record("scene", tmp_path / "play", judged_by="scripted", **options)
     about = json.loads((tmp_path / f"play/{name}.json").read_text())
     log = np.genfromtxt(tmp_path / f"play/{name}.csv", delimiter=",", names=True)
     turned = (np.diff(log["yaw"]) + 180) % 360 - 180

@@ -120,7 +120,7 @@ def test_a_blind_round(cli, real, page, tmp_path):
             moves.append(frames[-1] != frames[-2])
         assert post(url + "vote", {"round": own["id"], "choice": moves.index(True)}) == {"kept": True}
 
-    result = json.loads(cli("world", "votes", tmp_path / "votes", "--real", real, "--json").stdout)
+    result = json.loads(cli("world", "agreement", tmp_path / "votes", "--real", real, "--json").stdout)
     agree, scripted = first["models"][0] == "models.py:Sound", result["scripted"]
     assert result["people"] is None and "No person has rated" in result["warnings"][-1]
     assert scripted["wins"] == {"models.py:Deaf": 1 - agree, "models.py:Sound": 1 + agree}

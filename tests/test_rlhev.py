@@ -110,7 +110,7 @@ def test_every_step_is_kept_and_a_run_resumes(store):
     assert list(propose(store.path, BRIEF, count=7)) == before
     mended = next(own for own in before if own.repairs)
     assert not store[mended.repairs].scene.passed
-    store.judge(mended.id, "reject", source="model", comment="dull")
+    store.judge(mended.id, "reject", judged_by="model", comment="dull")
     with closing(sqlite3.connect(store.path)) as database:
         steps = database.execute(
             "SELECT step, objects, edit, render FROM steps WHERE scene = ?", (mended.id,)
@@ -135,15 +135,15 @@ def test_the_export_loads_in_datasets(tmp_path, monkeypatch):
     datasets = pytest.importorskip("datasets")
     layouts = [SOUND, SOUND | {"objects": [CRATE]}, FLOATING, BLOCKED, "nonsense"]
     store = propose(tmp_path / "t.db", "any", proposer=lambda brief, seed: layouts[seed], count=5, repairs=1)
-    for scene, verdict, source in (
+    for scene, verdict, kind in (
         (1, "reject", "scripted"),
         (1, "accept", "scripted"),
         (2, "reject", "scripted"),
         (4, "accept", "scripted"),
         (3, "accept", "model"),
     ):
-        store.judge(scene, verdict, source=source)
-    counts = export(store.path, tmp_path / "out", source="scripted")
+        store.judge(scene, verdict, judged_by=kind)
+    counts = export(store.path, tmp_path / "out", judged_by="scripted")
     tables = {
         name: datasets.load_dataset(str(tmp_path / "out"), name, cache_dir=tmp_path / "hf")["train"] for name in counts
     }
@@ -203,7 +203,10 @@ def test_review_in_a_browser_loses_no_verdict_on_a_kill(store, page):
         assert "did not go through" in page.inner_text("#trouble")
     given = [verdict for own in store for verdict in own.verdicts]
     assert sorted(own["verdict"] for own in given) == ["accept"] * 3 + ["reject"] * 2 + ["revise"]
-    assert {(own["source"], own["comment"]) for own in given} == {("scripted", ""), ("scripted", "a rather bare room")}
+    assert {(own["judged_by"], own["comment"]) for own in given} == {
+        ("scripted", ""),
+        ("scripted", "a rather bare room"),
+    }
     assert all(own.survived for own in store if own.verdicts)
 
 
@@ -219,8 +222,8 @@ def test_training_gives_policies_and_a_report(tmp_path, store):
     with pytest.raises(PlaymillError, match="Review more"):
         playmill.scene.train(tmp_path / "out", traces=store.path)
     for own in store:
-        store.judge(own.id, "accept" if own.scene.passed else "reject", source="scripted")
-    options = {"traces": store.path, "source": "scripted", "budget": 32, "seeds": 1, "workers": 1}
+        store.judge(own.id, "accept" if own.scene.passed else "reject", judged_by="scripted")
+    options = {"traces": store.path, "judged_by": "scripted", "budget": 32, "seeds": 1, "workers": 1}
     result = playmill.scene.train(tmp_path / "out", **options)
     assert (len(result.arms), playmill.scene.train(tmp_path / "out", **options)) == (10, result)
     playmill.write_report(result, tmp_path / "r.html")

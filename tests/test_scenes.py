@@ -186,7 +186,3 @@ def test_a_wrong_profile_names_its_field(tmp_path):
     (tmp_path / "p.yaml").write_text("Agent:\n  Radios: 1\n")
     with pytest.raises(PlaymillError, match=r"p\.yaml.*agent\.radios: no such field"):
         verify(ROOM, profile=tmp_path / "p.yaml")
-
-
-def test_every_public_name_resolves():
-    assert [getattr(playmill.scene, name).__name__ for name in playmill.scene.__all__] == playmill.scene.__all__

@@ -153,7 +153,7 @@ def test_the_command_needs_no_torch_and_names_what_it_leaves_out(real, tmp_path)
 
 
 def driven(model, real, folder, count=8):
-    playmill.world.drive(model, real, folder, count=count, seconds=5, workers=1)
+    playmill.world.drive(model, real, folder, probes=count, seconds=5, workers=1)
     result = score(folder, real)
     return result, {own["probe"]: {failure["kind"] for failure in own["failures"]} for own in result.rollouts}
 
@@ -172,15 +172,15 @@ def test_probes_find_what_replays_cannot(real, tmp_path):
 
 
 def test_scripts_can_be_run_elsewhere(cli, real, tmp_path):
-    done = cli("world", "probes", tmp_path / "probes", "--real", real, "--count", 2, "--seconds", 4, "--json")
+    done = cli("world", "probes", tmp_path / "probes", "--real", real, "--probes", 2, "--seconds", 4, "--json")
     assert json.loads(done.stdout)["probes"] == ["000-replay", "001-hold"]
-    arguments = "--real", real, "--count", 2, "--seconds", 4
+    arguments = "--real", real, "--probes", 2, "--seconds", 4
     done = cli("world", "drive", "dreams:Dream", tmp_path / "driven", *arguments, cwd=Path(__file__).parent)
     assert done.returncode == 0, done.stderr
     assert tree(tmp_path / "probes/scripts").items() <= tree(tmp_path / "driven").items()
     assert [own.frames for own in playmill.audit(tmp_path / "probes/starts", workers=1).episodes] == [4, 4]
     with pytest.raises(PlaymillError, match="holds other probes"):
-        playmill.world.write_probes(real, tmp_path / "probes", count=1, fps=15, workers=1)
+        playmill.world.write_probes(real, tmp_path / "probes", probes=1, fps=15, workers=1)
 
 
 def test_a_model_that_is_none(real, tmp_path):
@@ -191,7 +191,7 @@ def test_a_model_that_is_none(real, tmp_path):
     (tmp_path / "mine.txt").write_text("mine")
     for model, out, cause in ((object(), "a", "`reset` and `step`"), (Floats(), "b", "uint8"), (Dream(), "", "new or")):
         with pytest.raises(PlaymillError, match=cause):
-            playmill.world.drive(model, real, tmp_path / out, count=1, workers=1)
+            playmill.world.drive(model, real, tmp_path / out, probes=1, workers=1)
 
 
 @pytest.mark.parametrize(("takes", "each", "rate"), [(30, 1, 0.1), (8, 10, 0.3), (3, 20, 0.5)])

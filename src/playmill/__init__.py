@@ -4,8 +4,9 @@ The names in `__all__`, and in those of `idm`, `world` and `scene`, are the whol
 it is first used, so that start-up is quick.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from playmill._lazy import exports
 
 if TYPE_CHECKING:
     from playmill import idm as idm
@@ -54,6 +55,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "": ["idm", "scene", "world"],
     "_audit.corpus": ["audit"],
     "_audit.findings": ["Finding"],
     "_audit.result": ["Audit", "EpisodeAudit"],
@@ -73,15 +75,4 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
-
-    def __getattr__(name: str) -> Any:
-        if name in ("idm", "scene", "world"):
-            return import_module(f"playmill.{name}")
-        for module, names in _MODULES.items():
-            if name in names:
-                return getattr(import_module(f"playmill.{module}"), name)
-        raise AttributeError(f"module 'playmill' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+    __getattr__, __dir__ = exports(__name__, _MODULES)

@@ -3,10 +3,9 @@
 This needs the extra `scene`, and `train` and `Policy` also `idm`. docs/scenes.md and docs/rlhev.md are the manual.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from playmill._errors import needs_extra
+from playmill._lazy import exports
 
 if TYPE_CHECKING:
     from playmill._rlhev.briefs import procedural
@@ -47,13 +46,6 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
-
-    def __getattr__(name: str) -> Any:
-        for module in (module for module, names in _MODULES.items() if name in names):
-            with needs_extra("scene,idm" if name in ("train", "Policy") else "scene", f"`scene.{name}`"):
-                return getattr(import_module(f"playmill.{module}"), name)
-        raise AttributeError(f"module 'playmill.scene' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+    __getattr__, __dir__ = exports(
+        __name__, _MODULES, lambda name: "scene,idm" if name in ("train", "Policy") else "scene"
+    )

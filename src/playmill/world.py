@@ -4,10 +4,9 @@
 the extra `world`. docs/playability.md, docs/world.md and docs/studies.md are the manual.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from playmill._errors import needs_extra
+from playmill._lazy import exports
 
 if TYPE_CHECKING:
     from playmill._appearance.compare import appearance
@@ -44,13 +43,4 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
-
-    def __getattr__(name: str) -> Any:
-        for module in (module for module, names in _MODULES.items() if name in names):
-            with needs_extra("world", f"`world.{name}`"):
-                return getattr(import_module(f"playmill.{module}"), name)
-        raise AttributeError(f"module 'playmill.world' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+    __getattr__, __dir__ = exports(__name__, _MODULES, lambda _: "world")

@@ -9,6 +9,7 @@ import typer
 import playmill
 from playmill._cli.options import (
     AsJson,
+    Overwrite,
     Processes,
     Profile,
     Report,
@@ -149,14 +150,14 @@ def review(
 def export(
     traces: Store,
     out: Annotated[Path, typer.Argument(metavar="OUT", help="The folder to write.")],
-    source: Verdicts = "human",
+    judged_by: Verdicts = "human",
     as_json: AsJson = False,
 ) -> None:
     """Write accepted levels, repairs, preferences and rewards for Hugging Face datasets."""
-    counts = playmill.scene.export(traces, out, source=source)
+    counts = playmill.scene.export(traces, out, judged_by=judged_by)
     if as_json:
-        return say_json({"path": str(out), "rows": counts})
-    say(f"{out} holds these rows, by {source} verdicts:")
+        return say_json({"version": 1, "path": str(out), "rows": counts})
+    say(f"{out} holds these rows, by {judged_by} verdicts:")
     say_table([[f"  {name}", f"{count:,}"] for name, count in counts.items()])
 
 
@@ -166,18 +167,19 @@ def train(
     traces: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Learn this store's taste. Default: a scripted reviewer's.")
     ] = None,
-    source: Verdicts = "human",
+    judged_by: Verdicts = "human",
     budget: Annotated[int, typer.Option(metavar="N", help="Graded rooms for each arm and seed.")] = 1600,
     seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each arm.")] = 5,
     profile: Profile = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
     workers: Processes = None,
 ) -> None:
     """Post-train a small layout policy on the engine, a reviewer, a proxy and the fused reward, and compare them."""
     with progress_bars() as progress:
         result = playmill.scene.train(
-            out, traces=traces, source=source, budget=budget, seeds=seeds, profile=profile, workers=workers,
-            progress=progress,
+            out, traces=traces, judged_by=judged_by, budget=budget, seeds=seeds, profile=profile, workers=workers,
+            overwrite=overwrite, progress=progress,
         )  # fmt: skip
     from playmill._report import scenes
 

@@ -38,7 +38,7 @@ def train(
     steps: Steps = None,
     preset: Preset = "small",
     base: Annotated[str | None, typer.Option(metavar="MODEL", help="Fine-tune this model.")] = None,
-    held_out: Annotated[float, typer.Option(metavar="SHARE", help="Of each title, in whole contributors.")] = 0.05,
+    test: Annotated[float, typer.Option(metavar="SHARE", help="Of each title, in whole contributors.")] = 0.05,
     seed: Seed = 0,
     sees: Annotated[str, typer.Option(metavar="both|pixels|motion", help="For ablations.")] = "both",
     causal: Annotated[bool, typer.Option("--causal", help="For ablations: see no later frame.")] = False,
@@ -50,7 +50,7 @@ def train(
     """Train a model on the captured play that passes the audit. The same command resumes."""
     with progress_bars() as progress:
         result = playmill.idm.train(
-            source, model, minutes=minutes, steps=steps, preset=preset, base=base, held_out=held_out, seed=seed,
+            source, model, minutes=minutes, steps=steps, preset=preset, base=base, test=test, seed=seed,
             sees=sees, causal=causal, device=device, overwrite=overwrite, workers=workers, progress=progress,
         )  # fmt: skip
     if int(os.environ.get("RANK", 0)):

@@ -90,7 +90,7 @@ def play(
     playmill.world.play(named, real, votes=votes, host=host, port=port, workers=workers)
 
 
-world.command()(scoring.votes)
+world.command()(scoring.agreement)
 
 
 @world.command()

@@ -34,7 +34,7 @@ def record(
     contributor: Annotated[str | None, typer.Option(metavar="NAME", help="On the desktop: who plays.")] = None,
     area: Annotated[str | None, typer.Option(metavar="WxH+X+Y", help="On the desktop. Default: all of it.")] = None,
     fps: Annotated[int | None, typer.Option(metavar="N", help="On the desktop. Default: 30.")] = None,
-    source: Verdicts = "human",
+    judged_by: Verdicts = "human",
     profile: Profile = None,
     as_json: AsJson = False,
     workers: Processes = None,
@@ -52,7 +52,7 @@ def record(
         ids = playmill.record(
             title, out, episodes=episodes, seconds=seconds, size=picture, seed=seed, styles=style or None,
             maps=maps or None, speed=speed, friction=friction, game=game, contributor=contributor, area=area, fps=fps,
-            source=source, profile=profile, workers=workers, progress=progress,
+            judged_by=judged_by, profile=profile, workers=workers, progress=progress,
         )  # fmt: skip
     say_json({"path": str(out), "episodes": ids}) if as_json else say(
         f"{out} holds {len(ids)} recordings{' of bot play' * (title != 'desktop')}."

@@ -15,7 +15,7 @@ Rollouts = Annotated[
     str, typer.Argument(metavar="ROLLOUTS", help="A model's videos, beside the inputs that it was given.")
 ]
 Out = Annotated[str, typer.Argument(metavar="OUT", help="The folder to write.")]
-Count = Annotated[int, typer.Option("--count", metavar="N", help="Of probes. Half replay real inputs.")]
+Count = Annotated[int, typer.Option("--probes", metavar="N", help="How many. Half replay real inputs.")]
 Seconds = Annotated[float, typer.Option(metavar="S", help="Of each probe.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="For what is drawn from the play.")]
 
@@ -54,7 +54,7 @@ def probes(
         names = playmill.world.write_probes(
             real,
             out,
-            count=number,
+            probes=number,
             seconds=seconds,
             fps=fps,
             context=context,
@@ -91,7 +91,7 @@ def drive(
             model_named(model, device),
             real,
             out,
-            count=number,
+            probes=number,
             seconds=seconds,
             seed=seed,
             workers=workers,
@@ -127,7 +127,7 @@ def appearance(
     say_table(appearance_rows(result)) if result.metrics else say("Nothing could be measured.")
 
 
-def votes(
+def agreement(
     folder: Annotated[str, typer.Argument(metavar="VOTES", help="A folder that `play --votes` wrote.")],
     real: Real,
     as_json: AsJson = False,

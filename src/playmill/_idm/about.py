@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from playmill._episode.controls import MOUSE, is_switch, names_control
 from playmill._idm.coding import MOUSE_LIMIT
 from playmill._idm.truth import Truth
+from playmill._learn.stored import Stored
 
 FORMAT, VERSION = "playmill-idm", 1
 MOST_CONTROLS = 512
@@ -17,10 +18,6 @@ _Positive = Annotated[float, Field(gt=0)]
 Mirror = dict[str, tuple[str, Literal[1, -1]]]  # what each control is in a mirrored picture, and its sign there
 _MIRRORS = {"moves left": "moves right", "turns left": "turns right"}
 _MIRRORS |= {right: left for left, right in _MIRRORS.items()}
-
-
-class Stored(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Shape(Stored):

@@ -97,7 +97,7 @@ def adapt(
         for origin, kind, model in (("base", "adapted", start), ("scratch", "scratch", None)):
             name = f"{kind}-{duration(seconds).replace(' ', '').replace('.0', '')}"
             # So little play has no contributor to spare, and an amount must mean what is learned from.
-            own_model = trained(name, first_seconds(rest, seconds, seed), model, replace(settings, held_out=0))
+            own_model = trained(name, first_seconds(rest, seconds, seed), model, replace(settings, test=0))
             points.append(point(seconds, origin, name, own_model))
     for name in (own["model"] for own in points if own["model"]):
         curve = {"adaptation": {"title": title, "points": points}}

@@ -33,7 +33,7 @@ class Settings:
     preset: str = "small"
     minutes: float | None = None
     steps: int | None = None
-    held_out: float = 0.05
+    test: float = 0.05
     seed: int = 0
     sees: str = "both"
     causal: bool = False
@@ -43,7 +43,7 @@ class Settings:
             ("preset", self.preset in PRESETS, " or ".join(PRESETS)),
             ("minutes", self.minutes is None or 0 < self.minutes < math.inf, "above 0"),
             ("steps", self.steps is None or self.steps >= 1, "1 or more"),
-            ("held_out", 0 <= self.held_out < 1, "a share from 0 to under 1"),
+            ("test", 0 <= self.test < 1, "a share from 0 to under 1"),
             ("seed", 0 <= self.seed < 2**63, "0 or more"),
             ("sees", self.sees in ("both", "pixels", "motion"), "both, pixels or motion"),
         ):

@@ -40,7 +40,7 @@ def train(
     steps: int | None = None,
     preset: str = "small",
     base: str | Path | None = None,
-    held_out: float = 0.05,
+    test: float = 0.05,
     seed: int = 0,
     sees: str = "both",
     causal: bool = False,
@@ -52,11 +52,11 @@ def train(
     """Train an action-inference model on the captured play in `source` that passes the audit.
 
     It stops at `minutes` on the clock, preparation included, or at `steps`. A run that was stopped goes on, and a
-    finished one changes nothing. `base` is a model to fine-tune. `held_out` is the share of each title, in whole
+    finished one changes nothing. `base` is a model to fine-tune. `test` is the share of each title, in whole
     contributors, that is kept for calibrating and scoring. `sees` and `causal` are for ablations.
     """
     began, folder, progress = time.monotonic(), place(model), progress or no_progress
-    settings = Settings(preset, minutes, steps, held_out, seed, sees, causal)
+    settings = Settings(preset, minutes, steps, test, seed, sees, causal)
     refuse_inside(place(source), folder, "The model")
     start = load_model(place(base)) if base is not None else None
 
@@ -105,7 +105,7 @@ def train_on(
         if finished:
             team.from_first(None)
             return Training(folder, False, finished.training["scores"], finished.training["warnings"])
-        learned, scored = split(truths, settings.held_out, settings.seed, warnings)
+        learned, scored = split(truths, settings.test, settings.seed, warnings)
         if len({name for truth in learned for name in truth.inputs}) > MOST_CONTROLS:
             raise PlaymillError(f"The play has more than the limit of {MOST_CONTROLS} controls. Train on fewer titles.")
         rate = base.about.rate if base else float(np.median([take.truth.fps / take.stride for take in takes]))

@@ -18,7 +18,7 @@ from playmill._record.step import Action, State
 from playmill._record.styles import Style
 from playmill._record.textures import surfaces
 from playmill._record.visitor import Visitor
-from playmill._rlhev.traces import Traces, source_named
+from playmill._rlhev.traces import Traces, judge_kind
 from playmill._run.files import sha256
 from playmill._scene import sidecar
 from playmill._scene.engines import engine_for, opened
@@ -46,15 +46,17 @@ class Place:
     profile: Profile
 
 
-def places(maps: Sequence[str | Path], source: str, profile: ProfileSource) -> list[Place]:
+def places(maps: Sequence[str | Path], judged_by: str, profile: ProfileSource) -> list[Place]:
     """A trace store stands for its accepted levels. Any other scene must pass the ladder."""
     program("godot3")
     found = []
     for path in map(Path, maps):
         if path.is_file() and _is_database(path):
-            accepted = [own for own in Traces(path) if own.accepted(source_named(source))]
+            accepted = [own for own in Traces(path) if own.accepted(judge_kind(judged_by))]
             if not accepted:
-                raise PlaymillError(f"{path} has no level that {source} verdicts accept. Run `playmill scene review`.")
+                raise PlaymillError(
+                    f"{path} has no level that {judged_by} verdicts accept. Run `playmill scene review`."
+                )
             found += [Place(f"{path.stem}-{own.id}", own._source(), own._profile) for own in accepted]
             continue
         result = verify(path, profile=profile)

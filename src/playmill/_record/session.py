@@ -39,7 +39,7 @@ def record(
     contributor: str | None = None,
     area: str | None = None,
     fps: int | None = None,
-    source: str = "human",
+    judged_by: str = "human",
     profile: str | Path | Mapping[str, Any] | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
@@ -49,7 +49,7 @@ def record(
     Bots play a `title`, taking `styles` and `maps` in turn. An episode that is there with the same settings is kept.
     `speed` and `friction` multiply Freedoom's own. The title "desktop" records you instead, as `contributor` playing
     `game` in an `area` of the X11 screen. For the title "scene", the `maps` are levels that pass under a `profile`,
-    or trace stores, whose verdicts of one `source` say which are accepted.
+    or trace stores, whose verdicts `judged_by` one kind of reviewer say which are accepted.
     `progress` is called with the stage, the episodes done and their total.
     """
     _check_names("title", [title], TITLES)
@@ -58,7 +58,7 @@ def record(
     for settings, given, applies in (
         ("speed and friction", (speed, friction) != (1, 1), title == "freedoom"),
         ("game, contributor, area and fps", any((game, contributor, area, fps)), title == "desktop"),
-        ("source and profile", (source, profile) != ("human", None), title == "scene"),
+        ("judged_by and profile", (judged_by, profile) != ("human", None), title == "scene"),
         ("seed, styles and maps", any((seed, styles, maps)), title != "desktop"),
     ):
         if given and not applies:
@@ -86,7 +86,7 @@ def record(
         width, height = size or (640, 360)
         if width % 2 or height % 2 or not 64 <= min(width, height) <= max(width, height) <= 4096:
             raise PlaymillError(f"The size must be even, and from 64 to 4096 each way, not {width}x{height}.")
-        levels, frames = scenes.places(maps or (), source, profile), round(seconds * scenes.RATE)
+        levels, frames = scenes.places(maps or (), judged_by, profile), round(seconds * scenes.RATE)
         visits = [
             scenes.Visit(levels[n % len(levels)], STYLES[styles[n % len(styles)]], seed, n, frames, (width, height))
             for n in range(episodes)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from playmill._errors import PlaymillError
 from playmill._rlhev.rewards import engine_score, weighed
-from playmill._rlhev.traces import Trace, Traces, source_named
+from playmill._rlhev.traces import Trace, Traces, judge_kind
 from playmill._run.files import atomic, remove, write_text
 
 _TITLE = "# Levels graded with playmill"
@@ -36,29 +36,29 @@ _TABLES = {
 }  # fmt: skip
 
 
-def export(traces: str | Path, out: str | Path, *, source: str = "human") -> dict[str, int]:
+def export(traces: str | Path, out: str | Path, *, judged_by: str = "human") -> dict[str, int]:
     """Write the tables `accepted`, `repairs`, `preferences` and `rewards`, and return the rows of each.
 
-    Only verdicts of one `source` count: "human", "scripted" or "model". A table with no rows has no file.
+    Only verdicts `judged_by` one of "human", "scripted" and "model" count. A table with no rows has no file.
     """
-    store, folder, source = Traces(traces), Path(out), source_named(source)
+    store, folder, judged_by = Traces(traces), Path(out), judge_kind(judged_by)
     card = folder / "README.md"
     ours = card.is_file() and _TITLE.encode() in card.read_bytes()
     if folder.exists() and not ours and (not folder.is_dir() or any(folder.glob("[!.]*"))):
         raise PlaymillError(f"{out} exists and is not an export of scenes. Name a new or empty folder.")
-    write_text(card, _card({}, source))
+    write_text(card, _card({}, judged_by))
     rows = {
-        "accepted": (_described(own, source) for own in store if own.accepted(source)),
+        "accepted": (_described(own, judged_by) for own in store if own.accepted(judged_by)),
         "repairs": (_repair(own, store[own.repairs]) for own in store if own.repairs),
-        "preferences": _preferences(store, source),
-        "rewards": (_described(own, source) for own in store),
+        "preferences": _preferences(store, judged_by),
+        "rewards": (_described(own, judged_by) for own in store),
     }
     counts = {name: _write(folder / f"{name}.parquet", pa.schema(_TABLES[name]), own) for name, own in rows.items()}
-    write_text(card, _card(counts, source))
+    write_text(card, _card(counts, judged_by))
     return counts
 
 
-def _described(own: Trace, source: str) -> dict[str, Any]:
+def _described(own: Trace, judged_by: str) -> dict[str, Any]:
     return {
         "id": own.id,
         "prompt": own.brief,
@@ -67,10 +67,10 @@ def _described(own: Trace, source: str) -> dict[str, Any]:
         "context": own.context,
         "survived": own.survived,
         "engine_score": engine_score(own.scene, own._weights) if own.survived else None,
-        "verdict_score": own._score(source),
-        "comments": [one["comment"] for one in own._of(source) if one["comment"]],
+        "verdict_score": own._score(judged_by),
+        "comments": [one["comment"] for one in own._of(judged_by) if one["comment"]],
         "cost": own._row["cost"],
-        "reward": own.reward(source),
+        "reward": own.reward(judged_by),
         "checks": json.dumps(own.scene.to_dict()["checks"]),
     }
 
@@ -88,12 +88,12 @@ def _repair(own: Trace, failure: Trace) -> dict[str, Any]:
     }
 
 
-def _preferences(store: Traces, source: str) -> Iterator[dict[str, Any]]:
+def _preferences(store: Traces, judged_by: str) -> Iterator[dict[str, Any]]:
     """A scene that waits for a verdict is in a pair only if no verdict could turn that pair around."""
     groups = defaultdict(list)
     for own in store:
         if own._row["content"] is not None:
-            score = own._score(source)
+            score = own._score(judged_by)
             low, high = (
                 weighed(own.scene, end if score is None else score, own._row["cost"], own._weights) or 0
                 for end in (0, 1)
@@ -107,7 +107,7 @@ def _preferences(store: Traces, source: str) -> Iterator[dict[str, Any]]:
             for turn in range(min(_PAIRS, len(better) - first)):
                 chosen, *_, liked = better[first + (place * _PAIRS + turn) % (len(better) - first)]
                 texts = {"chosen": store[chosen]._row["content"], "rejected": store[number]._row["content"]}
-                basis = source if score is not None and liked is not None and liked > score else "engine"
+                basis = judged_by if score is not None and liked is not None and liked > score else "engine"
                 yield {"chosen_id": chosen, "rejected_id": number, "prompt": brief, **texts, "basis": basis}
 
 
@@ -122,12 +122,12 @@ def _write(path: Path, schema: pa.Schema, rows: Iterable[dict[str, Any]]) -> int
     return count
 
 
-def _card(counts: dict[str, int], source: str) -> str:
+def _card(counts: dict[str, int], judged_by: str) -> str:
     configs = "".join(
         f"- config_name: {name}\n  data_files: {name}.parquet\n" for name, count in counts.items() if count
     )
     tables = "".join(f"- `{name}`: {count:,} rows\n" for name, count in counts.items())
     return (
         f"---\nplaymill_scenes_version: 1\nconfigs:\n{configs}---\n\n{_TITLE}\n\nEach level was checked by an engine. "
-        f"The verdicts are **{source}** ones, and a reward is null where a level waits for one.\n\n{tables}"
+        f"The verdicts are **{judged_by}** ones, and a reward is null where a level waits for one.\n\n{tables}"
     )

@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from pydantic import BaseModel, Field
+from pydantic import Field
 from torch import nn
 
 from playmill._learn.store import Store
+from playmill._learn.stored import Stored
 from playmill._rlhev.briefs import ROOMS, THINGS, Brief
 
 SIDE = 12  # cells each way. A token is a cell and one of two poses: turned, or for a crate, raised by its own height
@@ -18,7 +19,7 @@ _MIDDLES = np.stack(np.divmod(np.arange(_CELLS), SIDE), -1) * 2 / SIDE + 1 / SID
 _CHANNELS = 11 + len(THINGS)
 
 
-class About(BaseModel):
+class About(Stored):
     format: Literal["playmill-layout-policy"] = "playmill-layout-policy"
     version: int = 1
     width: int = Field(default=24, ge=1, le=512)

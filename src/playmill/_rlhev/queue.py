@@ -23,15 +23,15 @@ class Queue:
     def __init__(self, store: Traces) -> None:
         self._store, self._last, self._survivors = store, 0, dict[int, _Survivor]()
 
-    def waiting(self, source: str, reviewer: str) -> dict[str, Any]:
-        """The model learns from that source's verdicts alone."""
+    def waiting(self, judged_by: str, reviewer: str) -> dict[str, Any]:
+        """The model learns from that kind of verdict alone."""
         for own in self._store._read(self._last):
             self._last = own.id
             if own.survived:
                 self._survivors[own.id] = _Survivor(
                     features(own.scene, own._state), engine_score(own.scene, own._weights)
                 )
-        given = self._given(source)
+        given = self._given(judged_by)
         done = {number for number, own in given if own["reviewer"] == reviewer}
         left = [number for number in self._survivors if number not in done]
         model = self._fitted(given)
@@ -47,14 +47,14 @@ class Queue:
             "scenes": [{"id": own, "chance": chance} for own, chance in ranked[:200]],
         }
 
-    def model(self, source: str) -> Acceptance | None:
-        self.waiting(source, "")
-        return self._fitted(self._given(source))
+    def model(self, judged_by: str) -> Acceptance | None:
+        self.waiting(judged_by, "")
+        return self._fitted(self._given(judged_by))
 
-    def _given(self, source: str) -> list[tuple[int, dict[str, str]]]:
+    def _given(self, judged_by: str) -> list[tuple[int, dict[str, str]]]:
         with self._store._open() as store:
             latest = self._store._latest(store, 0, self._last)
-        return [(number, own) for number in self._survivors for own in latest[number] if own["source"] == source]
+        return [(number, own) for number in self._survivors for own in latest[number] if own["judged_by"] == judged_by]
 
     def _fitted(self, given: list[tuple[int, dict[str, str]]]) -> Acceptance | None:
         scores = [verdict_score(own["verdict"], Weights()) or 0 for _, own in given]

@@ -26,4 +26,4 @@ class Training:
     differences: list[dict[str, Any]]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"path": str(self.path)}
+        return {"version": 1} | asdict(self) | {"path": str(self.path)}

@@ -28,18 +28,18 @@ def review(traces: str | Path, *, reviewer: str = "", host: str = "127.0.0.1", p
     store, routes, turn, reviewer = Traces(traces), APIRouter(), threading.Lock(), storable(reviewer, "The name")
     queue = Queue(store)
 
-    def source(scripted: bool) -> str:
+    def judged_by(scripted: bool) -> str:
         return "scripted" if scripted else "human"
 
     @routes.get("/queue")
     def waiting(scripted: bool = False) -> dict[str, Any]:
         with turn:
-            return queue.waiting(source(scripted), reviewer)
+            return queue.waiting(judged_by(scripted), reviewer)
 
     @routes.get("/scenes/{number}")
     def scene(number: int, scripted: bool = False) -> dict[str, Any]:
         own = store[number]
-        earlier = next((one for one in own._of(source(scripted)) if one["reviewer"] == reviewer), None)
+        earlier = next((one for one in own._of(judged_by(scripted)) if one["reviewer"] == reviewer), None)
         about = {"id": own.id, "brief": own.brief, "maker": own.maker, "repairs": own.repairs, "earlier": earlier}
         return about | {"name": own.scene.path and Path(own.scene.path).name, "checks": own.scene.to_dict()["checks"]}
 
@@ -57,7 +57,9 @@ def review(traces: str | Path, *, reviewer: str = "", host: str = "127.0.0.1", p
 
     @routes.post("/verdicts")
     def judge(given: Given) -> dict[str, bool]:
-        store.judge(given.scene, given.verdict, source=source(given.scripted), reviewer=reviewer, comment=given.comment)
+        store.judge(
+            given.scene, given.verdict, judged_by=judged_by(given.scripted), reviewer=reviewer, comment=given.comment
+        )
         return {"kept": True}
 
     serve_page(routes, Path(__file__).with_name("page"), host, port, "Review")

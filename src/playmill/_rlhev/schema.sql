@@ -25,7 +25,7 @@ CREATE TABLE renders (scene INTEGER PRIMARY KEY REFERENCES scenes, png BLOB NOT 
 CREATE TABLE verdicts (
     id INTEGER PRIMARY KEY,
     scene INTEGER NOT NULL REFERENCES scenes,
-    source TEXT NOT NULL CHECK (source IN ('human', 'scripted', 'model')),
+    judged_by TEXT NOT NULL CHECK (judged_by IN ('human', 'scripted', 'model')),
     reviewer TEXT NOT NULL,
     verdict TEXT NOT NULL CHECK (verdict IN ('accept', 'reject', 'revise')),
     comment TEXT NOT NULL,
@@ -44,7 +44,7 @@ SELECT
     CASE WHEN place = 0 THEN edit END AS edit,
     CASE WHEN place >= 2 THEN engine END AS engine,
     png AS render,
-    source, reviewer, verdict, comment,
+    judged_by, reviewer, verdict, comment,
     repairs,
     coalesce(verdicts.time, scenes.time) AS time
 FROM scenes CROSS JOIN kinds

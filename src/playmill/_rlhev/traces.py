@@ -14,9 +14,9 @@ from playmill._errors import PlaymillError
 from playmill._rlhev.rewards import survives, verdict_score, verdict_word, weighed
 from playmill._run.files import sha256
 from playmill._scene.profile import Profile, Weights
-from playmill._scene.result import Scene
+from playmill._scene.result import Scene, scene_from
 
-SOURCES = ("human", "scripted", "model")
+JUDGES = ("human", "scripted", "model")
 MOST_TEXT = 10_000  # characters of a brief or a comment
 _APPLICATION, _VERSION = int.from_bytes(b"plml"), 1
 
@@ -25,7 +25,7 @@ _APPLICATION, _VERSION = int.from_bytes(b"plml"), 1
 class Trace:
     """One scene in a store. `repairs` is the id of the one that it mends.
 
-    `verdicts` holds each reviewer's latest, with its `source`, `reviewer`, `verdict` and `comment`.
+    `verdicts` holds each reviewer's latest, with `judged_by`, `reviewer`, `verdict` and `comment`.
     """
 
     id: int
@@ -48,21 +48,21 @@ class Trace:
         """Whether it passed the gates."""
         return survives(self.scene, self._weights)
 
-    def reward(self, source: str = "human") -> float | None:
-        """With the mean of that source's verdicts. It is None while it waits for one."""
-        return weighed(self.scene, self._score(source), self._row["cost"], self._weights)
+    def reward(self, judged_by: str = "human") -> float | None:
+        """With the mean of such verdicts. It is None while it waits for one."""
+        return weighed(self.scene, self._score(judged_by), self._row["cost"], self._weights)
 
-    def accepted(self, source: str = "human") -> bool:
-        """Whether it passed the gates, and over half of that source's reviewers accept it."""
-        words = [own["verdict"] for own in self._of(source)]
+    def accepted(self, judged_by: str = "human") -> bool:
+        """Whether it passed the gates, and over half of such reviewers accept it."""
+        words = [own["verdict"] for own in self._of(judged_by)]
         return self.survived and 2 * words.count("accept") > len(words)
 
-    def _of(self, source: str) -> list[dict[str, str]]:
-        source = source_named(source)
-        return [own for own in self.verdicts if own["source"] == source]
+    def _of(self, judged_by: str) -> list[dict[str, str]]:
+        judged_by = judge_kind(judged_by)
+        return [own for own in self.verdicts if own["judged_by"] == judged_by]
 
-    def _score(self, source: str) -> float | None:
-        scores = [verdict_score(own["verdict"], self._weights) or 0 for own in self._of(source)]
+    def _score(self, judged_by: str) -> float | None:
+        scores = [verdict_score(own["verdict"], self._weights) or 0 for own in self._of(judged_by)]
         return sum(scores) / len(scores) if scores else None
 
     @property
@@ -83,9 +83,9 @@ class Trace:
         return path
 
 
-def source_named(source: str) -> str:
-    if (own := source.strip().lower()) not in SOURCES:
-        raise PlaymillError(f"Unknown source of verdicts {source!r}. Choose from: {', '.join(SOURCES)}.")
+def judge_kind(judged_by: str) -> str:
+    if (own := judged_by.strip().lower()) not in JUDGES:
+        raise PlaymillError(f"Verdicts cannot be judged by {judged_by!r}. Choose from: {', '.join(JUDGES)}.")
     return own
 
 
@@ -123,26 +123,26 @@ class Traces:
             raise PlaymillError(f"{self.path} has no scene {scene}.")
         return found
 
-    def judge(self, scene: int, verdict: str, *, source: str, reviewer: str = "", comment: str = "") -> None:
-        """Keep a verdict of "accept", "reject" or "revise", whose `source` is "human", "scripted" or "model"."""
+    def judge(self, scene: int, verdict: str, *, judged_by: str, reviewer: str = "", comment: str = "") -> None:
+        """Keep a verdict of "accept", "reject" or "revise", `judged_by` "human", "scripted" or "model"."""
         texts = storable(reviewer, "The name"), storable(comment, "The comment")
-        row = (self[scene].id, source_named(source), verdict_word(verdict), *texts)
+        row = (self[scene].id, judge_kind(judged_by), verdict_word(verdict), *texts)
         with self._open() as store:
             store.execute(
-                "INSERT INTO verdicts (scene, source, verdict, reviewer, comment) VALUES (?, ?, ?, ?, ?)", row
+                "INSERT INTO verdicts (scene, judged_by, verdict, reviewer, comment) VALUES (?, ?, ?, ?, ?)", row
             )
 
     def to_dict(self) -> dict[str, Any]:
-        """Counts of its scenes."""
+        """What `playmill scene propose --json` prints: counts of its scenes."""
         counts = dict.fromkeys(("scenes", "repairs", "survived", "passed"), 0)
-        verdicts = {source: {"reviewed": 0, "accepted": 0} for source in SOURCES}
+        verdicts = {judged_by: {"reviewed": 0, "accepted": 0} for judged_by in JUDGES}
         for own in self:
             for name, counted in zip(counts, (1, bool(own.repairs), own.survived, own.scene.passed), strict=True):
                 counts[name] += counted
-            for source, tally in verdicts.items():
-                tally["reviewed"] += bool(own._of(source))
-                tally["accepted"] += own.accepted(source)
-        return {"path": str(self.path), **counts, "verdicts": verdicts}
+            for judged_by, tally in verdicts.items():
+                tally["reviewed"] += bool(own._of(judged_by))
+                tally["accepted"] += own.accepted(judged_by)
+        return {"version": 1, "path": str(self.path), **counts, "verdicts": verdicts}
 
     def _read(self, after: int, most: int = 256) -> Iterator[Trace]:
         """A few at a time, so that no lock is held while the caller works."""
@@ -157,17 +157,17 @@ class Traces:
                 latest = self._latest(store, after, after := rows[-1]["id"])
             for row in rows:
                 names = (row[name] for name in ("id", "brief", "context", "maker", "repairs"))
-                scene = Scene.from_dict(json.loads(row["engine"]))
+                scene = scene_from(json.loads(row["engine"]))
                 yield Trace(*names, scene, latest[row["id"]], dict(row), profiles[row["profile"]])  # type: ignore[call-arg]
 
     @staticmethod
     def _latest(store: sqlite3.Connection, after: int, last: int) -> dict[int, list[dict[str, str]]]:
         found = defaultdict(list)
         for row in store.execute(
-            "SELECT max(id), scene, source, reviewer, verdict, comment FROM verdicts WHERE scene > ? AND scene <= ? "
-            "GROUP BY scene, source, reviewer", (after, last),
+            "SELECT max(id), scene, judged_by, reviewer, verdict, comment FROM verdicts WHERE scene > ? AND scene <= ? "
+            "GROUP BY scene, judged_by, reviewer", (after, last),
         ):  # fmt: skip
-            found[row["scene"]].append({name: row[name] for name in ("source", "reviewer", "verdict", "comment")})
+            found[row["scene"]].append({name: row[name] for name in ("judged_by", "reviewer", "verdict", "comment")})
         return found
 
     def _find(self, key: str) -> Trace | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from playmill._rlhev.learn import BATCH, HELD_OUT, LEARNED, one_seed
 from playmill._rlhev.policy import STORE, About
 from playmill._rlhev.queue import Queue
 from playmill._rlhev.result import FIGURES, Training
-from playmill._rlhev.traces import Traces, source_named
+from playmill._rlhev.traces import Traces, judge_kind
 from playmill._run.files import write_text
 from playmill._run.lock import locked
 from playmill._run.pool import Pool, Progress, no_progress
@@ -30,16 +31,17 @@ def train(
     out: str | Path,
     *,
     traces: str | Path | None = None,
-    source: str = "human",
+    judged_by: str = "human",
     budget: int = 1600,
     seeds: int = 5,
     profile: ProfileSource = None,
+    overwrite: bool = False,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Training:
     """Train a policy on each reward with `budget` graded rooms, offline and online, and test it on held-out briefs.
 
-    The reviewer is scripted, or with `traces`, a model of that store's verdicts from one `source`. The policies are
+    The reviewer is scripted, or with `traces`, a model of that store's verdicts, as `judged_by` picks. The policies are
     kept in `out`, as are finished seeds, so that the same call resumes.
     """
     if budget < BATCH or seeds < 1:
@@ -47,18 +49,18 @@ def train(
     graders, folder, reviewer = Graders(load_profile(profile), None), Path(out).absolute(), "scripted"
     if traces is not None:
         graders.acceptance, reviewer = (
-            Queue(Traces(traces)).model(source := source_named(source)),
-            f"a model of {source} verdicts",
+            Queue(Traces(traces)).model(judged_by := judge_kind(judged_by)),
+            f"a model of {judged_by} verdicts",
         )
         if graders.acceptance is None:
             raise PlaymillError(
-                f"{traces} needs {LEAST} or more {source} verdicts that are not all alike. Review more."
+                f"{traces} needs {LEAST} or more {judged_by} verdicts that are not all alike. Review more."
             )
     learned = graders.acceptance.weights.round(6).tolist() if graders.acceptance else None
     settings: dict[str, Any] = {"version": 1, "budget": budget // BATCH * BATCH, "reviewer": reviewer}
     settings |= {"tests": min(max(budget // 8, 4), 400), "briefs": len(LEARNED), "held_out_briefs": len(HELD_OUT)}
     settings["identity"] = hashlib.sha256(repr((graders.profile.model_dump_json(), learned)).encode()).hexdigest()
-    _claim(folder, json.dumps(settings, indent=1) + "\n")
+    _claim(folder, json.dumps(settings, indent=1) + "\n", overwrite)
     runs: list[dict[str, Any]] = []
     with locked(folder / ".lock", folder), Pool(workers) as pool:
         for run in pool.map(partial(_seed, folder, graders, settings), range(seeds)):
@@ -74,10 +76,16 @@ def train(
     return Training(folder, settings | {"seeds": seeds}, arms, differences)
 
 
-def _claim(folder: Path, settings: str) -> None:
+def _claim(folder: Path, settings: str, overwrite: bool) -> None:
     if (folder / _SETTINGS).is_file():
         if (folder / _SETTINGS).read_bytes() != settings.encode():
-            raise PlaymillError(f"{folder} holds a run with other settings or verdicts. Name another folder.")
+            if not overwrite:
+                raise PlaymillError(
+                    f"{folder} holds a run with other settings or verdicts. Replace it with --overwrite."
+                )
+            with locked(folder / ".lock", folder):
+                for figures in folder.glob("seed*/figures.json"):
+                    shutil.rmtree(figures.parent)
     elif folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
         raise PlaymillError(f"{folder} exists and is not from `scene train`. Name a new or empty folder.")
     write_text(folder / _SETTINGS, settings)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from playmill._scene.profile import CHECKS, CheckName, Profile
 
@@ -48,10 +48,10 @@ class Scene:
     def to_dict(self) -> dict[str, Any]:
         return {"id": self.id, "passed": self.passed} | asdict(self)
 
-    @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> Self:
-        checks = [Check(**own) for own in content["checks"]]
-        return cls(content["id"], checks, content["engine"], content["path"], content["route"])
+
+def scene_from(content: dict[str, Any]) -> Scene:
+    checks = [Check(**own) for own in content["checks"]]
+    return Scene(content["id"], checks, content["engine"], content["path"], content["route"])
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Verification:
         return all(scene.passed for scene in self.scenes)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"scenes": [scene.to_dict() for scene in self.scenes]}
+        return {"version": 1, "scenes": [scene.to_dict() for scene in self.scenes]}
 
 
 def rounded(numbers: Iterable[float]) -> list[float]:

@@ -82,7 +82,7 @@ def write_probes(
     real: str | Path,
     out: str | Path,
     *,
-    count: int = 64,
+    probes: int = 64,
     seconds: float = SECONDS,
     fps: float | None = None,
     context: int = 4,
@@ -95,13 +95,13 @@ def write_probes(
     A model's video of each script, put beside it, makes `out`/scripts a folder of rollouts. Returns their names.
     """
     folder = _target(real, out)
-    probes = plan_probes(real, count, seconds, fps, context, None, seed, workers, progress or no_progress)
-    _claim(folder, probes)
-    for probe in probes:
+    planned = plan_probes(real, probes, seconds, fps, context, None, seed, workers, progress or no_progress)
+    _claim(folder, planned)
+    for probe in planned:
         write_video(folder / f"starts/{probe.name}.mp4", probe.frames(), probe.fps)
         _write_log(folder / f"starts/{probe.name}.csv", [*probe.before(), probe.actions()[0]])
         _write_script(folder / "scripts", probe)
-    return [probe.name for probe in probes]
+    return [probe.name for probe in planned]
 
 
 def drive(
@@ -109,7 +109,7 @@ def drive(
     real: str | Path,
     out: str | Path,
     *,
-    count: int = 64,
+    probes: int = 64,
     seconds: float = SECONDS,
     seed: int = 0,
     workers: Workers = None,
@@ -120,9 +120,9 @@ def drive(
     The same seed gives every model of one frame rate the same starts and inputs.
     """
     folder, progress = _target(real, out), progress or no_progress
-    probes = probes_for(model, real, count, seconds, seed, workers, progress)
-    write_rollouts(model, probes, folder, progress)
-    return [probe.name for probe in probes]
+    planned = probes_for(model, real, probes, seconds, seed, workers, progress)
+    write_rollouts(model, planned, folder, progress)
+    return [probe.name for probe in planned]
 
 
 def probes_for(
@@ -139,7 +139,7 @@ def plan_probes(
     workers: Workers, progress: Progress,
 ) -> list[Probe]:  # fmt: skip
     for name, right, needs in (
-        ("count", 1 <= count <= 100_000, "from 1 to 100,000"),
+        ("probes", 1 <= count <= 100_000, "from 1 to 100,000"),
         ("seconds", LEAST_SECONDS <= seconds <= 3600, f"from {LEAST_SECONDS:g} to 3,600"),
         ("fps", fps is None or 1 <= fps <= 1000, "from 1 to 1,000"),
         ("context", 1 <= context <= 1024, "from 1 to 1,024"),

@@ -2,17 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from playmill._learn.stored import Stored
 
 MOST_CONTROLS = 512
 CONTEXT = 4  # frames, and as many actions
 
 _Positive = Annotated[float, Field(gt=0)]
 _Side = Annotated[int, Field(ge=8, le=1024, multiple_of=2)]
-
-
-class Stored(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Shape(Stored):

@@ -45,7 +45,7 @@ class Agreement:
     warnings: list[str]
 
     def to_dict(self) -> dict[str, Any]:
-        """What `playmill world votes --json` prints."""
+        """What `playmill world agreement --json` prints."""
         return {"version": 1} | asdict(self)
 
 

@@ -1,0 +1,33 @@
+version: 1
+format: webdataset
+window: 8
+stride: 8
+size: 64x36
+fps: null
+crf: null
+preset: ultrafast
+shard_megabytes: 256.0
+mouse_degrees_per_count: null
+diamond_keys: {}
+repair: true
+offsets: {}
+ignore: []
+licence: null
+consent: null
+test: 0.0
+test_budget: null
+split_seed: 0
+pinned: {}
+features: {}
+baseline: null
+drop: []
+where: null
+select:
+- coverage:
+  - aim_speed
+  - movement_speed
+  - input_entropy
+  bins: 4
+  like: null
+budget: 2
+seed: 0
