@@ -197,6 +197,7 @@ def test_only_captured_play_that_passes_the_audit_is_learned(tmp_path):
 def test_a_stopped_run_resumes_to_the_same_weights(play, tmp_path, monkeypatch):
     whole = playmill.idm.train(play, tmp_path / "whole", steps=6, **ONE)
     monkeypatch.setattr(loop, "_SAVE_EVERY", 0)
+    monkeypatch.setattr(loop, "_SAVING", float("inf"))
     seen = []
 
     def stop(stage, done, total):
