@@ -102,6 +102,7 @@ def test_any_axis_keeps_its_value():
 def test_a_stopped_run_resumes_to_the_same_weights(dataset, tmp_path, monkeypatch):
     whole, seen = playmill.world.train(dataset, tmp_path / "whole", steps=6, **ONE), []
     monkeypatch.setattr(loop, "_SAVE_EVERY", 0)
+    monkeypatch.setattr(loop, "_SAVING", float("inf"))
 
     def stop(stage, done, total):
         seen.append(stage)
