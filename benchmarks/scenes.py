@@ -27,7 +27,7 @@ from playmill.scene import verify
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from rooms import KINDS, room
 
-SEEDS = range(1000, 1036)  # none of which was looked at while the checks were written
+SEEDS = range(2000, 2036)  # none of which was looked at while the checks were written
 PUBLIC = {
     ("godot3", "3d/platformer"): {
         "agent": {"radius": 0.4, "height": 2.1, "speed": 4.5, "jump": 2.58, "gravity": 14},

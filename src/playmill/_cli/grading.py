@@ -22,6 +22,7 @@ from playmill._cli.options import (
 from playmill._cli.terminal import progress_bars, say, say_json, say_table
 from playmill._errors import PlaymillError
 from playmill._report import words
+from playmill._run.places import refuse_inside
 
 if TYPE_CHECKING:
     from playmill.scene import Traces
@@ -50,6 +51,8 @@ def verify(
     for path in paths:
         check_report(str(path), report)
         check_target(str(path), junit, "The JUnit file", (".xml",))
+        if traces:
+            refuse_inside(path, traces, "The trace store")
     with progress_bars() as progress:
         result = playmill.scene.verify(paths, profile=profile, engine=engine, workers=workers, progress=progress)
     from playmill._report import scenes
@@ -131,8 +134,15 @@ def _maker(named: str, model: str | None) -> Callable[..., Any]:
 
 def _say_store(store: "Traces", path: Path) -> None:
     own = store.to_dict()
-    say(f"{path} holds {own['scenes']:,} scenes, {own['repairs']:,} of them repairs.")
-    say(f"{own['survived']:,} pass the gates, and {own['passed']:,} every check. Next: playmill scene review {path}")
+    say(f"{path} holds:")
+    names = {
+        "scenes": "Scenes",
+        "repairs": "Repairs among them",
+        "survived": "Pass the gates",
+        "passed": "Pass every check",
+    }
+    say_table([[f"  {title}", f"{own[name]:,}"] for name, title in names.items()])
+    say(f"Next: playmill scene review {path}")
 
 
 @scene.command()
