@@ -27,7 +27,7 @@ from playmill.scene import verify
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from rooms import KINDS, room
 
-SEEDS = range(2000, 2036)  # none of which was looked at while the checks were written
+SEEDS = range(3000, 3036)  # none of which was looked at while the checks were written
 PUBLIC = {
     ("godot3", "3d/platformer"): {
         "agent": {"radius": 0.4, "height": 2.1, "speed": 4.5, "jump": 2.58, "gravity": 14},
@@ -113,7 +113,7 @@ def loop(args: argparse.Namespace) -> None:
     for own in traces:
         if own.scene.passed and not own.verdicts:
             store.judge(own.id, scripted_verdict(own.scene), judged_by="scripted")
-    options = {"judged_by": "scripted", "episodes": 20, "seconds": 20, "size": (320, 180), "seed": 1}
+    options = {"judged_by": "scripted", "episodes": 20, "seconds": 20, "size": (320, 180), "seed": 2}
     playmill.record("scene", args.work / "play", maps=[store.path], **options)
     episodes = playmill.audit(args.work / "play").episodes
     print(

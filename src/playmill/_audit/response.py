@@ -9,6 +9,7 @@ from playmill._audit.series import robust_fit, smooth, whiten, with_momentum
 from playmill._episode.controls import is_additive
 
 MAX_CONTROLS = 48  # the busiest ones that are studied
+_SLOWEST_TILT = 0.35  # radians a second
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ def learn_response(
     busy = busiest(actions)
     lively = usable & ~picture.still & looking
     look[busy] = look_gains(actions[:, busy], picture.look, lively & np.append(False, lively[:-1]), picture.fps)
+    # Walking with the head bowed makes the floor slide, but far more slowly than any key that tilts the camera.
+    switches = ((actions == 0) | (actions == 1)).all(0)
+    look[switches & (look[:, 0] == 0) & (np.abs(look[:, 1]) * picture.fps < _SLOWEST_TILT)] = 0
     held = [column for column in busy if not is_additive(controls[column]) and not look[column].any()]
     if not held or usable.sum() < 16:
         return Response(look, travel, 1.0)

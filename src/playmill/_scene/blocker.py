@@ -80,8 +80,9 @@ def _eased_way(
 
 def _narrowest(solids: Solids, agent: Agent, way: np.ndarray) -> tuple[float, np.ndarray]:
     """The shortest line through a point of the way that ends on an obstacle at both sides."""
-    way = way[:: len(way) // 12 + 1]
-    reach, angles = round(2.5 * agent.radius / _RULER), np.arange(4) * np.pi / 4
+    # Points between the grid's own, or a thin wall could fall between them.
+    way = np.concatenate([way, (way[1:] + way[:-1]) / 2]) if len(way) < 10 else way[:: len(way) // 12 + 1]
+    reach, angles = round(2.5 * agent.radius / _RULER), np.arange(12) * np.pi / 12
     lines = _RULER * np.arange(-reach, reach + 1)[:, None] * np.c_[np.cos(angles), np.sin(angles)][:, None]
     places = (way[:, None, None, ::2] + lines).reshape(-1, 2)
     stands = Stands.of(solids.at(places, _RULER / 2), len(places), agent.height)
