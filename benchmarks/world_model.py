@@ -101,7 +101,7 @@ def ablate(args: argparse.Namespace) -> None:
         (args.work / f"{name}.yaml").write_text(json.dumps(recipe))
     recipes = ["random", "action-consistency", "collision-aware", "coverage", "rare-trajectories"]
     recipes += [args.work / f"{name}.yaml" for name in MORE_ARMS]
-    settings = {"base": args.work / "probe", "steps": args.steps or 300, "backbones": BACKBONES}
+    settings = {"base": args.work / "probe", "steps": args.steps or 240, "backbones": BACKBONES}
     study = playmill.world.ablate(args.work / "corpus", args.work / "ablation", recipes, **settings)
     report(study, args.work / "ablation.html")
     print(
