@@ -65,6 +65,16 @@ def from_first(value: T) -> T:
     return values[0]
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    most = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(most)
+
+
 def best_threads() -> Generator[None, None, None]:
     """Advance it before each step. Now and then it times PyTorch's threads against one, and keeps the faster.
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.special import stdtrit
 
 from playmill._errors import PlaymillError
+from playmill._learn import team
 from playmill._rlhev.acceptance import LEAST
 from playmill._rlhev.graders import Graders
 from playmill._rlhev.learn import BATCH, HELD_OUT, LEARNED, one_seed
@@ -93,15 +93,12 @@ def _claim(folder: Path, settings: str, overwrite: bool) -> None:
 
 def _seed(folder: Path, graders: Graders, settings: dict[str, Any], seed: int) -> dict[str, Any]:
     if not (path := folder / f"seed{seed}" / "figures.json").exists():
-        threads, figures = torch.get_num_threads(), {}
-        torch.set_num_threads(1)
-        try:
+        figures = {}
+        with team.one_thread():
             for arm, network, figures[arm] in one_seed(graders, seed, settings["budget"], settings["tests"]):
                 if network is not None:
                     told = {"arm": arm, "seed": seed} | {name: settings[name] for name in ("budget", "reviewer")}
                     STORE.save(path.with_name(arm), About(training=told), network)
-        finally:
-            torch.set_num_threads(threads)
         write_text(path, json.dumps(figures))
     return json.loads(path.read_bytes())
 

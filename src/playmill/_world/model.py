@@ -1,6 +1,7 @@
 """A trained world model, which can be played."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import groupby, islice
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from playmill._world.network import Network, from_bytes, to_bytes, to_enlarge
 
 STORE = Store(About, "playmill world train", Network, card)
 _AT_ONCE = 1 << 26  # bytes of frames that a batch of rollouts may fill
+_SMALL = 10_000_000  # weights
 
 
 def load(model: str | Path, *, device: str | None = None, seed: int = 0) -> "Model":
@@ -37,6 +39,7 @@ class Model:
         self.fps, self.controls = about.fps, list(about.controls)
         self.mouse_degrees_per_count = about.mouse_degrees_per_count
         self._about, self._network, self._device, self._seed = about, network.to(device), device, seed
+        self._small = sum(own.numel() for own in network.parameters()) < _SMALL
         self._state: tuple[Tensor, Tensor, Tensor, torch.Generator] | None = None
 
     def __repr__(self) -> str:
@@ -53,7 +56,9 @@ class Model:
 
     def step(self, action: Action) -> np.ndarray:
         """The next frame."""
-        return self._step([action])[0]
+        # For one small frame, threads spend longer waiting for each other than they save.
+        with team.one_thread() if self._small else nullcontext():
+            return self._step([action])[0]
 
     def _rollouts(self, probes: list[Probe]) -> Iterator[np.ndarray]:
         shape, seed = self._about.upsampler or self._about.dynamics, self._seed

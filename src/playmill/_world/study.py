@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import stats
 
 from playmill._appearance.result import metric_name
@@ -76,12 +75,8 @@ def run_all(
 
 def _on_one_thread(work: Callable[[tuple[str, int]], dict[str, Any]], task: tuple[str, int]) -> dict[str, Any]:
     """A forked worker would wait for ever for its parent's threads. It also makes a run the same on any cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with team.one_thread():
         return work(task)
-    finally:
-        torch.set_num_threads(threads)
 
 
 def tabulated(runs: dict[str, list[dict[str, Any]]], seconds: dict[str, float]) -> tuple[list, list, dict]:

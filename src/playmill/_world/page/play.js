@@ -16,8 +16,10 @@ async function draw(action) {
   const answer = await post("step", {round: round.id, turn, action});
   const picture = await createImageBitmap(await answer.blob()), screen = $("screen");
   // The real first frame gives the shape: a model's own size would give it away.
-  if (!action) screen.height = Math.round(screen.width * picture.height / picture.width);
-  screen.getContext("2d").drawImage(picture, 0, 0, screen.width, screen.height);
+  if (!action) screen.style.aspectRatio = picture.width / picture.height;
+  // The style sheet enlarges it, which without a GPU costs far less than drawing it large.
+  if (screen.width != picture.width || screen.height != picture.height) [screen.width, screen.height] = [picture.width, picture.height];
+  screen.getContext("2d").drawImage(picture, 0, 0);
 }
 
 async function begin() {
