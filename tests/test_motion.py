@@ -1,13 +1,16 @@
 """The motion record against a game whose camera is known."""
 
+import multiprocessing
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from world import DEGREES_PER_COUNT, game, inputs, simulate, write_video
 
 from playmill._motion import piece
 from playmill._motion.measure import measure_videos
+from playmill._motion.piece import one_thread
 from playmill._motion.record import Motion
 from playmill._run.pool import Pool, no_progress
 from playmill._video.source import Video
@@ -69,3 +72,19 @@ def test_the_cache_goes_by_content(tmp_path, monkeypatch):
     first.path.write_bytes(first.path.read_bytes()[:100])
     assert measure(path).index.frames == 40
     assert measure(write_video(path, game().frames[:50])).index.frames == 50
+
+
+def test_a_worker_survives_its_parents_opencv_threads():
+    def nested():
+        with one_thread(), one_thread():
+            pass
+
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(4)
+    cv2.resize(np.zeros((2000, 2000, 3), np.uint8), (3000, 3000))
+    worker = multiprocessing.get_context("fork").Process(target=nested)
+    worker.start()
+    worker.join(30)
+    worker.kill()
+    cv2.setNumThreads(threads)
+    assert worker.exitcode == 0

@@ -1,12 +1,14 @@
 """From the name that a user gives to a loaded network, and to the names that its results may carry."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 import torch
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
 from torch import nn
 
 from playmill._appearance import canonical
@@ -72,8 +74,13 @@ def backbone_named(name: str | Path, view: View, device: str | None) -> Backbone
 
 @cache
 def _downloaded(name: str) -> Path:
+    """File by file, as transformers does it: a mirror of the hub may not list them."""
     try:
-        return Path(snapshot_download(name, allow_patterns=["*.safetensors", "*.json"]))
+        weights = hf_hub_download(name, "model.safetensors")
+        for kind in ("", "preprocessor_", "video_preprocessor_"):
+            with suppress(EntryNotFoundError):
+                hf_hub_download(name, f"{kind}config.json")
+        return Path(weights).parent
     except Exception as error:  # the hub's errors and its HTTP client's have no base in common
         raise PlaymillError(
             f"{name} is not a folder, and cannot be had from the Hugging Face hub ({_gist(error)}). "

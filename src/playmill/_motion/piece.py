@@ -43,7 +43,9 @@ def one_thread() -> Iterator[None]:
     try:
         yield
     finally:
-        cv2.setNumThreads(threads)
+        # Setting 1 makes OpenCV join its threads. A forked worker has none of them, and would wait for ever.
+        if threads > 1:
+            cv2.setNumThreads(threads)
 
 
 def _blocks(video: Video, index: VideoIndex, start: int, end: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
