@@ -9,8 +9,7 @@ import typer
 
 import playmill
 from playmill._audit.findings import count
-from playmill._cli.options import AsJson, Overwrite, Source, Workers, make_report
-from playmill._cli.options import Device as Trainer
+from playmill._cli.options import AsJson, Device, Overwrite, Source, Workers, make_report
 from playmill._cli.terminal import progress_bars, say, say_json, say_table, say_warnings
 
 idm = typer.Typer(
@@ -24,7 +23,7 @@ Steps = Annotated[
 ]
 Preset = Annotated[str, typer.Option(metavar="small|large", help="For CPUs, or for GPUs.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="For the weights, the batches and who is held out.")]
-Device = Annotated[str, typer.Option(metavar="cpu|cuda", help="For the network. Decoding is on the CPU.")]
+WorkersDevice = Annotated[str, typer.Option(metavar="cpu|cuda", help="Each worker loads the network there.")]
 Gain = Annotated[
     float, typer.Option(metavar="S", help="Of each contributor's play: they fit the mouse, and are not scored.")
 ]
@@ -42,7 +41,7 @@ def train(
     seed: Seed = 0,
     sees: Annotated[str, typer.Option(metavar="both|pixels|motion", help="For ablations.")] = "both",
     causal: Annotated[bool, typer.Option("--causal", help="For ablations: see no later frame.")] = False,
-    device: Trainer = None,
+    device: Device = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     workers: Workers = None,
@@ -72,7 +71,7 @@ def infer(
     gain_from: Annotated[
         str | None, typer.Option(metavar="SRC", help="Captured play, to fit the mouse's counts.")
     ] = None,
-    device: Device = "cpu",
+    device: WorkersDevice = "cpu",
     as_json: AsJson = False,
     workers: Workers = None,
 ) -> None:
@@ -103,7 +102,7 @@ def evaluate(
     source: Source,
     gain_seconds: Gain = 0,
     add_to_card: Annotated[bool, typer.Option("--add-to-card", help="Keep the scores in the model's card.")] = False,
-    device: Device = "cpu",
+    device: WorkersDevice = "cpu",
     as_json: AsJson = False,
     workers: Workers = None,
 ) -> None:
@@ -131,7 +130,7 @@ def adapt(
     preset: Preset = "small",
     gain_seconds: Gain = 60,
     seed: Seed = 0,
-    device: Trainer = None,
+    device: Device = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     workers: Workers = None,
@@ -157,7 +156,7 @@ def serve(
     port: Annotated[int, typer.Option(metavar="N", help="0 takes a free one.")] = 8000,
     max_megabytes: Annotated[float, typer.Option(metavar="N", help="Of one upload.")] = 200,
     max_minutes: Annotated[float, typer.Option(metavar="M", help="Of work on one upload.")] = 10,
-    device: Device = "cpu",
+    device: WorkersDevice = "cpu",
 ) -> None:
     """Infer over HTTP. The token is PLAYMILL_TOKEN, or else a new one that is shown."""
     if not (token := os.environ.get("PLAYMILL_TOKEN")):

@@ -101,6 +101,8 @@ def _unless_interrupted(work: Callable[[T], R], item: T) -> R:
 
 def _start_worker(parent: int) -> None:
     threadpool_limits(1)
+    if opencv := sys.modules.get("cv2"):
+        opencv.setNumThreads(0)  # threadpoolctl misses its pool, whose threads a fork leaves behind
     watch.in_worker = True
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # an idle worker would die with a traceback
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()

@@ -69,13 +69,10 @@ def ablate(
     runs = run_all(work, [*named, CONTROL], seeds, device, workers, progress) | runs
     total = whole.manifest["splits"]["train"]
     seconds = {arm: total["seconds"] * (size / total["samples"] if arm in named else 1) for arm in runs}
+    learned = STORE.read_about(place(base)).training
+    seconds[BASE] = sum(own["seconds"] for own in learned["data"])
     settings = {"preset": preset, "steps": steps, "seeds": seeds, "probes": probes, "windows": size}
-    result = Study(
-        folder,
-        settings | {"base_steps": STORE.read_about(place(base)).training["steps"]},
-        *tabulated(runs, seconds),
-        warnings,
-    )
+    result = Study(folder, settings | {"base_steps": learned["steps"]}, *tabulated(runs, seconds), warnings)
     write_text(folder / "ablation.json", json.dumps(result.to_dict() | {"path": "."}, indent=1) + "\n")
     return result
 

@@ -10,7 +10,7 @@ from typing import Any
 from playmill._appearance.compare import appearance
 from playmill._audit.corpus import open_source
 from playmill._run.files import write_text
-from playmill._run.memo import fingerprint
+from playmill._run.memo import code_digest, fingerprint
 from playmill._run.pool import Progress, Workers
 from playmill._score.drive import probes_for, write_rollouts
 from playmill._score.measures import SECONDS
@@ -31,7 +31,7 @@ def trial(
     model: Path, real: str | Path, out: Path, probes: int, backbones: Sequence[str], device: str | None,
     workers: Workers, progress: Progress,
 ) -> dict[str, Any]:  # fmt: skip
-    """The rollouts and the figures are kept in `out`, and serve again for the same model and probes."""
+    """The rollouts and the figures are kept in `out`, and serve again for the same model, probes and code."""
     player = load(model, device=device)
     scripts = probes_for(player, real, probes, SECONDS, 0, workers, progress)
     key = fingerprint(
@@ -39,6 +39,7 @@ def trial(
             player._about.weights_sha256,
             [(own.script.take.digest, own.about, own.script.actions) for own in scripts],
             list(backbones),
+            code_digest(),  # or a study that is resumed after an upgrade would mix two scores
         )
     )
     with suppress(OSError, ValueError, KeyError, TypeError):

@@ -1,0 +1,98 @@
+"""The manual's commands run as they are written, page by page and in order."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from dreams import write_real
+from test_docs import ROOT, blocks
+from typer.main import get_command
+from typer.testing import CliRunner
+from world import game
+
+import playmill
+from playmill._cli.commands import app
+
+for extra in ("torch", "mujoco", "vizdoom", "uvicorn"):
+    pytest.importorskip(extra)
+
+pytestmark = pytest.mark.xdist_group("manual")
+RECORDINGS = ["recordings", "SRC", "SRC_A", "NEW", "captured", "other-captured", "videos", "test-play"]
+SHORTER = {
+    "idm train": "--steps 1 --test 0",
+    "world train": "--steps 1",
+    "world drive": "--probes 2 --seconds 4",
+    "record": "--episodes 1 --seconds 2 --size 160x120",
+    "record scene": "--judged-by scripted",
+    "scene review": "--port 0",
+    "idm serve": "--port 0",
+}
+# These take minutes, or need a bucket, a hub, a screen or a rater. Their own tests run them.
+ONLY_PARSED = re.compile(
+    r"idm adapt|world (ablate|leverage|appearance|agreement|play|train .*--real)|scene train"
+    r"|record (desktop|openarena|scene OUT)|s3://|--paths-from video"
+)
+
+
+def commands(page):
+    code = "".join(re.findall(r"^```(?:sh)?\n(.*?)^```|^```\w+\n.*?^```", (ROOT / page).read_text(), re.S | re.M))
+    lines = re.findall(r"^(?:\w+=\S+ )?playmill (.*)", code, re.M)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+PAGES = [
+    page for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if commands(page := path.relative_to(ROOT))
+]
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    write_real(folder / "recordings")
+    game(4).write(folder / "others/run")
+    for name, target in (dict.fromkeys(RECORDINGS[1:], "recordings") | {"SRC_B": "others"}).items():
+        (folder / name).symlink_to(target)
+    (folder / "levels").mkdir()
+    (folder / "levels/room.json").write_text(blocks("docs/scenes.md", "json")[0])
+    (folder / "recipe.yaml").write_text(*blocks("docs/curate.md", "yaml"))
+    (folder / "mine.yaml").write_text("where: idle_share < 1")
+    frozen = blocks("docs/playability.md", "python")[0].partition("\nplaymill.")[0]
+    (folder / "my_model.py").write_text(f"{frozen}\nmake = Frozen")
+    return folder
+
+
+def accept_all(*_):
+    """Stands in for a server, and for the reviewer at its page."""
+    if Path("traces.db").exists():
+        traces = playmill.scene.Traces("traces.db")
+        for trace in traces:
+            traces.judge(trace.id, "accept", judged_by="scripted")
+
+
+def parse(words):
+    command = get_command(app)
+    while hasattr(command, "commands"):
+        command, words = command.commands[words[0]], words[1:]
+    command.make_context("playmill", words)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=str)
+def test_commands(page, inputs, tmp_path, monkeypatch):
+    for path in inputs.iterdir():
+        (tmp_path / path.name).symlink_to(path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("uvicorn.Server.run", accept_all)
+    for words in commands(page):
+        line = shlex.join(words)
+        if ONLY_PARSED.search(line):
+            parse(words)
+            continue
+        if words[0] == "check":
+            playmill.curate("SRC", "OUT", overwrite=True)
+        words += [word for start, more in SHORTER.items() if line.startswith(start) for word in more.split()]
+        result = CliRunner().invoke(app, words, catch_exceptions=False)
+        # The tiny game has no ten hours.
+        assert result.exit_code == ("--require" in words), f"{line}: {result.output}"
+        shutil.rmtree("OUT", ignore_errors=True)
