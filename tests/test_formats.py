@@ -120,7 +120,7 @@ def test_a_missing_extra_costs_only_its_own_recordings(written, monkeypatch, tmp
     episodes = playmill.audit(written[0], workers=1).episodes
     refused = {e.id.partition("/")[0]: e.faults[0].message for e in episodes if "unreadable" in kinds(e.faults)}
     assert sorted(refused) == ["csgo", "owamcap"]
-    assert all('pip install ".[formats]"' in message for message in refused.values())
+    assert all('pip install "playmill[formats]"' in message for message in refused.values())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The errors that playmill raises on purpose."""
 
+import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -22,6 +24,6 @@ def needs_extra(extra: str, what: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise PlaymillError(
-            f'{what} lacks a package ({error}). Run `pip install ".[{extra}]"` in the playmill checkout.'
-        ) from None
+        # This Python has playmill, so its pip adds only the extra. Another pip would look for the name on an index.
+        command = f'{shlex.quote(sys.executable)} -m pip install "playmill[{extra}]"'
+        raise PlaymillError(f"{what} lacks a package ({error}). Run `{command}`.") from None

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import playmill
+from playmill._audit.findings import count
 from playmill._cli import terminal
 from playmill._cli.options import AsJson, Processes, Profile, Verdicts, make_report
 from playmill._cli.terminal import progress_bars, say, say_json
@@ -55,7 +56,7 @@ def record(
             judged_by=judged_by, profile=profile, workers=workers, progress=progress,
         )  # fmt: skip
     say_json({"path": str(out), "episodes": ids}) if as_json else say(
-        f"{out} holds {len(ids)} recordings{' of bot play' * (title != 'desktop')}."
+        f"{out} holds {count(len(ids), 'recording')}{' of bot play' * (title != 'desktop')}."
     )
 
 

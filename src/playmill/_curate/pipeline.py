@@ -74,8 +74,11 @@ def _review(plan: Plan, manifest: dict[str, Any], source: Path) -> None:
     if not kept.any():
         fates = ", ".join(f"{frames:,} {fate}" for fate, frames in manifest["fates"].items()) or "none can be read"
         faults = [f"{case.result.id}: {fault.message}" for case in table.cases for fault in case.result.faults]
+        remedy = "Shorten the window"
+        if plan.recipe.format == "diamond":
+            remedy = f"Each of DIAMOND's files is {plan.recipe.window} frames with no cut. Choose another format"
         raise PlaymillError(
-            f"No window of {source} is left to write. Its frames: {fates}. Shorten the window, loosen the recipe, or "
+            f"No window of {source} is left to write. Its frames: {fates}. {remedy}, loosen the recipe, or "
             "mend the faults that `playmill audit` lists.\n" + "\n".join([*plan.warnings, *faults[:10]])
         )
     if not manifest["splits"]["train"]["samples"]:

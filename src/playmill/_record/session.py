@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,8 +53,9 @@ def record(
     `progress` is called with the stage, the episodes done and their total.
     """
     _check_names("title", [title], TITLES)
-    if title != "scene" and find_spec("vizdoom" if title == "freedoom" else "Xlib") is None:
-        raise PlaymillError('Recording lacks a package. Run `pip install ".[record]"` in the playmill checkout.')
+    if title != "scene":
+        with needs_extra("record", "Recording"):
+            import_module("vizdoom" if title == "freedoom" else "Xlib")
     for settings, given, applies in (
         ("speed and friction", (speed, friction) != (1, 1), title == "freedoom"),
         ("game, contributor, area and fps", any((game, contributor, area, fps)), title == "desktop"),
