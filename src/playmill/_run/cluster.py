@@ -105,7 +105,6 @@ def private_settings(home: Path) -> dict[str, str]:
     return {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
-        "RAY_BACKEND_LOG_LEVEL": "warning",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
     }

@@ -13,7 +13,7 @@ class Network(nn.Module):
     def __init__(self, about: About) -> None:
         super().__init__()
         self.dynamics = Denoiser(about.dynamics, width_of(about.controls))
-        self.upsampler = about.upsampler and Denoiser(about.upsampler, 0)
+        self.upsampler = Denoiser(about.upsampler, 0) if about.upsampler else None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
