@@ -70,3 +70,12 @@ def test_the_example_selections(folder):
         assert playmill.curate("recordings", "dataset", "recipe.yaml", dry_run=True).manifest["splits"]["train"][
             "samples"
         ]
+
+
+def test_every_link_leads_somewhere():
+    for page in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")):
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w-]", "", own.lower().replace(" ", "-")) for own in titles], page.name
