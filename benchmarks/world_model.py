@@ -112,7 +112,7 @@ def ablate(args: argparse.Namespace) -> None:
 
 def leverage(args: argparse.Namespace) -> None:
     others = linked(args.others, args.work / "others", lambda about: about["title"] in ("openarena", "minetest"))
-    settings = {"captured": "2min", "steps": args.steps or 500, "inference_steps": 600, "backbones": BACKBONES}
+    settings = {"captured": "2min", "steps": args.steps or 400, "inference_steps": 600, "backbones": BACKBONES}
     report(
         playmill.world.leverage(args.human, args.work / "leverage", others=others, **settings),
         args.work / "leverage.html",

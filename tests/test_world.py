@@ -250,3 +250,14 @@ def test_the_leverage_report(real, page, tmp_path, monkeypatch):
     page.goto((tmp_path / "leverage.html").as_uri())
     assert "<b>other</b>" in page.inner_text(".document") and "No standard public benchmark" in page.inner_text("main")
     assert page.locator("svg.curve").count() > 2
+    for own in result.differences:
+        bought = (own["arm"], own["minus"], own["figure"]) == (
+            "captured-part-alone",
+            "inferred",
+            "policy's skill at keys",
+        )
+        own |= {"value": -0.2, "interval": [-0.3, -0.1], "clear": True} if bought else {"clear": False}
+    playmill.write_report(result, tmp_path / "leverage.html", **ONE)
+    page.reload()
+    assert "better than the captured part alone in policy's skill at keys. No measurable" in page.inner_text("main")
+    assert "+0.20 (+0.10 to +0.30) *" in page.inner_text("main")

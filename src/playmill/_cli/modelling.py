@@ -165,4 +165,6 @@ def _say_study(result: "Study", report: Path, as_json: bool) -> None:
     if as_json:
         return say_json(result.to_dict())
     say(tables.study_verdict(result) + "\n")
-    say_table([*tables.study_rows(result), [""], *([row[0], "", *row[1:]] for row in tables.difference_rows(result))])
+    say_table(tables.study_rows(result))
+    say("")
+    say_table(tables.difference_rows(result))

@@ -6,7 +6,9 @@ from playmill._appearance.result import Appearance, metric_name
 from playmill._audit.findings import count, duration
 from playmill._report.words import estimate, figure
 from playmill._score.result import Score
-from playmill._world.results import Study
+from playmill._world.results import Leverage, Study
+
+_BOUGHT = ("inferred", "captured-part-alone")  # what inference adds
 
 
 def verdict(score: Score) -> str:
@@ -76,22 +78,26 @@ def study_rows(study: Study) -> list[list[str]]:
         for arm in study.arms
     ]
     real = ["real play", "", *(estimate(study.real.get(name), None) for name in names)]
-    return [["", "Play", *(name[0].upper() + name[1:] for name in names)], *rows, real]
+    return _upright([["", "Play", *(name[0].upper() + name[1:] for name in names)], *rows, real])
 
 
 def difference_rows(study: Study) -> list[list[str]]:
     """From the first arm. A star marks an interval that leaves out 0."""
-    names, first = list(study.arms[0]["figures"]), study.arms[0]["name"]
-    cells = {
-        (own["arm"], own["figure"]): estimate(own["value"], own["interval"], "+") + " *" * own["clear"]
-        for own in study.differences
-        if own["minus"] == first
-    }
-    rows = [[arm["name"], *(cells.get((arm["name"], name), "") for name in names)] for arm in study.arms[1:]]
-    return [[f"Less {first}", *(name[0].upper() + name[1:] for name in names)], *rows]
+    names, (first, *others) = list(study.arms[0]["figures"]), (arm["name"] for arm in study.arms)
+    pairs = [(arm, first) for arm in others]
+    if isinstance(study, Leverage):
+        pairs.insert(0, _BOUGHT)
+    rows = [["", *(name[0].upper() + name[1:] for name in names)]]
+    for arm, minus in pairs:
+        found = [_difference(study, arm, minus, name) for name in names]
+        cells = [estimate(own["value"], own["interval"], "+") + " *" * own["clear"] for own in found]
+        rows.append([f"{arm} less {minus}", *cells])
+    return _upright(rows)
 
 
 def study_verdict(study: Study) -> str:
+    if isinstance(study, Leverage):
+        return _leverage_verdict(study)
     first = study.arms[0]["name"]
     own = [d for d in study.differences if d["minus"] == first and d["figure"] == "playability" and d["clear"]]
     sides = {word: [d["arm"] for d in own if d["value"] * sign > 0] for word, sign in (("more", 1), ("less", -1))}
@@ -101,3 +107,35 @@ def study_verdict(study: Study) -> str:
             f"{'For the others, no' if own else 'No'} measurable difference in playability from {first} at this size."
         )
     return " ".join(found)
+
+
+def _leverage_verdict(study: Leverage) -> str:
+    names = [name for name in study.arms[0]["figures"] if name.startswith(("playability", "policy"))]
+    sentences, unclear = [], list(names)
+    for minus, words in ((_BOUGHT[1], "the captured part alone"), ("captured", "captured inputs")):
+        clear = [own for name in names if (own := _difference(study, "inferred", minus, name))["clear"]]
+        sides = [
+            (word, " and ".join(figures))
+            for word, sign in (("better", 1), ("worse", -1))
+            if (figures := [own["figure"] for own in clear if own["value"] * sign > 0])
+        ]
+        sentences += [f"Inferred inputs do {side} than {words} in {figures}." for side, figures in sides]
+        unclear = [name for name in unclear if name not in (own["figure"] for own in clear)]
+    if unclear:
+        sentences.append(f"No measurable difference in {' or '.join(unclear)} at this size.")
+    return " ".join(sentences)
+
+
+def _difference(study: Study, arm: str, minus: str, name: str) -> dict[str, Any]:
+    """A study holds each pair one way round."""
+    for own in (own for own in study.differences if own["figure"] == name):
+        if (own["arm"], own["minus"]) == (arm, minus):
+            return own
+        if (own["arm"], own["minus"]) == (minus, arm) and own["interval"]:
+            return own | {"value": -own["value"], "interval": [-end for end in reversed(own["interval"])]}
+    return {"figure": name, "value": None, "interval": None, "clear": False}
+
+
+def _upright(rows: list[list[str]]) -> list[list[str]]:
+    """Cells with intervals are wide, so the longer side goes down the page."""
+    return rows if len(rows) >= len(rows[0]) else [list(column) for column in zip(*rows, strict=True)]

@@ -19,7 +19,7 @@ from playmill._world.train import train
 from playmill._world.trial import trial
 
 _MARK = ".playmill-study"
-PLAYABILITY = "playability"
+PLAYABILITY, _FOLLOWED = "playability", "controls followed"
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def tabulated(runs: dict[str, list[dict[str, Any]]], seconds: dict[str, float]) 
         {
             "name": arm,
             "seconds": round(seconds[arm]),
-            "figures": {n: _estimate(t) for n, t in tables[arm].items()},
+            "figures": {n: _estimate(t, n in (PLAYABILITY, _FOLLOWED)) for n, t in tables[arm].items()},
             "runs": own,
         }
         for arm, own in runs.items()
@@ -98,14 +98,14 @@ def tabulated(runs: dict[str, list[dict[str, Any]]], seconds: dict[str, float]) 
             clear = bool(own["interval"] and own["interval"][0] * own["interval"][1] > 0)
             differences.append({"arm": second, "minus": first, "figure": name, **own, "clear": clear})
     run = next(iter(runs.values()))[0]
-    real = {PLAYABILITY: run["real"]["playability"], "controls followed": _followed(run["real"])}
+    real = {PLAYABILITY: run["real"]["playability"], _FOLLOWED: _followed(run["real"])}
     return arms, differences, real | {metric_name(own): own["real"] for own in run["appearance"]}
 
 
 def _tables(runs: list[dict[str, Any]]) -> dict[str, np.ndarray]:
     """By figure: (seeds, probes), or (seeds, 1) for a figure of the whole set."""
     rows = [
-        {PLAYABILITY: run["probes"], "controls followed": [_followed(run)]}
+        {PLAYABILITY: run["probes"], _FOLLOWED: [_followed(run)]}
         | {metric_name(own): [own["value"]] for own in run["appearance"]}
         | {name: [value] for name, value in run.get("policy", {}).items()}
         for run in runs
@@ -118,7 +118,7 @@ def _followed(run: dict[str, Any]) -> float | None:
     return round(float(np.mean(shares)), 4) if shares else None
 
 
-def _estimate(table: np.ndarray) -> dict[str, Any]:
+def _estimate(table: np.ndarray, is_share: bool = False) -> dict[str, Any]:
     """The mean, and its 95% interval if both the seeds and the probes had been others.
 
     Their mean squares are those of a two-way analysis of variance, with Satterthwaite's degrees of freedom.
@@ -137,4 +137,5 @@ def _estimate(table: np.ndarray) -> dict[str, Any]:
     variance = sum(own for own, _ in parts)
     freedom = variance**2 / sum(own**2 / count for own, count in parts) if variance else 1
     reach = float(stats.t.ppf(0.975, freedom) * np.sqrt(variance))
-    return {"value": round(mean, 4), "interval": [round(mean - reach, 4), round(mean + reach, 4)]}
+    low, high = (max(mean - reach, 0), min(mean + reach, 1)) if is_share else (mean - reach, mean + reach)
+    return {"value": round(mean, 4), "interval": [round(low, 4), round(high, 4)]}
