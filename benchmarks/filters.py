@@ -241,7 +241,7 @@ def outliers(videos: list[Path]) -> None:
     from sklearn.ensemble import IsolationForest
     from sklearn.metrics import average_precision_score
 
-    tables = [measure_table(video, "1s", None, 1, no_progress) for video in videos]
+    tables = [measure_table(video, None, {"window": "1s"}, 1, no_progress) for video in videos]
     names = [name for name in tables[0].features if all(name in table.features for table in tables)]
     names = [name for name in names if any(np.isfinite(table.features[name]).any() for table in tables)]
     clean = np.vstack([np.column_stack([table.features[name] for name in names]) for table in tables])
