@@ -191,7 +191,9 @@ def test_without_vizdoom_the_package_imports_and_names_the_extra(tmp_path):
 @linux_only
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_leaves_no_engine_and_no_partial_file(tmp_path, workers):
-    script = f"from playmill import record; record('freedoom', 'out', seconds=600, workers={workers})"
+    # A shell's & starts the tests with Ctrl-C ignored, which a child would inherit.
+    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); from playmill import record; "
+    script += f"record('freedoom', 'out', seconds=600, workers={workers})"
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     command = [sys.executable, "-c", script]
     with subprocess.Popen(command, cwd=tmp_path, env=environment, start_new_session=True) as process:
