@@ -26,6 +26,7 @@ from playmill._audit.play import Play, as_played, load_timeline
 from playmill._audit.result import Case, EpisodeAudit
 from playmill._audit.screens import menu_frames, screen_frames
 from playmill._audit.series import mask_of, runs
+from playmill._curate.features import FEATURES
 from playmill._curate.measure import measure_table
 from playmill._curate.near_duplicates import duplicate_shares
 from playmill._curate.outliers import are_outliers, outlier_scores
@@ -242,8 +243,7 @@ def outliers(videos: list[Path]) -> None:
     from sklearn.metrics import average_precision_score
 
     tables = [measure_table(video, None, {"window": "1s"}, 1, no_progress) for video in videos]
-    names = [name for name in tables[0].features if all(name in table.features for table in tables)]
-    names = [name for name in names if any(np.isfinite(table.features[name]).any() for table in tables)]
+    names = [name for name in FEATURES if any(np.isfinite(table.features[name]).any() for table in tables)]
     clean = np.vstack([np.column_stack([table.features[name] for name in names]) for table in tables])
     print("| Outliers | Average precision | Isolation Forest's | Flagged | Forest's 2% | Clean flagged | Forest's 2% |")
     print("|---" * 7 + "|")
@@ -261,10 +261,7 @@ def outliers(videos: list[Path]) -> None:
             results.append(precision + [own[which].mean() for which in (odd, ~odd) for own in flags])
         print(f"| {kind} |", *(f"{value:.1%} |" for value in np.mean(results, 0)))
     flagged = are_outliers(outlier_scores(list(clean.T), np.random.default_rng(0)))
-    used = clean[:, [name.startswith("share_") for name in names]] > 0
-    rare = used[:, used.sum(0).argmin()]
-    print(f"\nUntouched play: {flagged.sum()} of {len(clean)} windows are flagged,", end=" ")
-    print(f"and {flagged[rare].sum()} of the {rare.sum()} with the rarest control.")
+    print(f"\nUntouched play: {flagged.sum()} of {len(clean)} windows are flagged.")
     _, seconds = timed(outlier_scores, [np.resize(column, 10**6) for column in clean.T], np.random.default_rng(0))
     print(f"Cost: {seconds:.1f} s for a million windows of {clean.shape[1]} features")
 
