@@ -16,6 +16,7 @@ from playmill._curate.fields import plain_term
 from playmill._curate.gates import Gate, Totals, judge
 from playmill._curate.kinds import kind_warnings
 from playmill._curate.recipe import Recipe
+from playmill._curate.remarks import remark_warnings
 from playmill._curate.select import select
 from playmill._curate.split import assign_splits
 from playmill._curate.steps import Cap, Coverage
@@ -59,6 +60,7 @@ def make_plan(recipe: Recipe, table: WindowTable, title: str = "The recipe", poo
     plan.training = plan.rows(TRAIN)
     _drop(plan, pool or Pool(1))
     _mind_units(plan)
+    plan.warnings += remark_warnings(table.cases)
     plan.warnings += kind_warnings(table.cases, recipe.drop)
     with _blaming(title, "where"):
         _filter(plan, columns)

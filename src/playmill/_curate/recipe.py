@@ -27,6 +27,7 @@ from playmill._curate.windows import Cutting
 from playmill._errors import PlaymillError
 from playmill._formats import csgo
 from playmill._formats.meta import plain_name
+from playmill._write.clips import DEFAULT_PRESET, Preset
 
 _Function = Annotated[Function, PlainValidator(parse_function), PlainSerializer(lambda function: function.written)]
 _Gates = Annotated[list[Annotated[Sql, AfterValidator(check_gate)]], BeforeValidator(as_list)]
@@ -61,7 +62,7 @@ class Recipe(Strict):
     size: Size | None = None
     fps: Annotated[float, Field(ge=0.1, le=1000)] | None = None
     crf: Annotated[int, Field(ge=0, le=51)] | None = None
-    preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow"] = "ultrafast"
+    preset: Preset = DEFAULT_PRESET
     shard_megabytes: Annotated[float, Field(gt=0)] = 256
     mouse_degrees_per_count: Annotated[float, Field(ge=1e-6, le=360)] | None = None
     diamond_keys: dict[_Control, Annotated[_Control, AfterValidator(_diamond_input)]] = Field({})

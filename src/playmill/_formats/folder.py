@@ -11,7 +11,7 @@ from playmill._errors import PlaymillError
 from playmill._formats.meta import Meta, merge, read_meta
 from playmill._video.source import Video
 
-VIDEOS = (".mp4", ".mkv", ".mov", ".webm", ".avi")
+VIDEOS = (".mp4", ".mkv", ".mov", ".webm", ".avi", ".m4v", ".ts", ".m2ts", ".mts", ".flv", ".wmv")
 LOGS = (".csv", ".tsv", ".jsonl", ".parquet")
 FOLDER_META = "playmill.json"
 

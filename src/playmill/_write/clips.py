@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Literal
 
 import av
 import numpy as np
@@ -13,6 +14,9 @@ from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 from playmill._video.write import VideoWriter
 from playmill._write.batch import Batch, Output, even
+
+Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow"]
+DEFAULT_PRESET: Preset = "veryfast"
 
 _CRF = 22
 _DEBLOCK = "deblock=1"  # which x264's fastest preset would give up, though it is cheap
