@@ -7,6 +7,7 @@ import numpy as np
 POSE = ("pos_x", "pos_y", "pos_z", "yaw", "pitch")
 MOUSE = ("mouse_dx", "mouse_dy")
 IN_MENU = "in_menu"  # state: 1 while the controls work a menu, and not the player or the camera
+OUTSIDE_GAME = "outside_game"  # state: 1 while another window has the focus
 CONFIDENCE = "input_confidence"  # state: the chance that a row of inferred inputs is right
 
 _SIDED = "shift|ctrl|control|alt|meta|cmd|command|super|win|option"
