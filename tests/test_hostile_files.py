@@ -170,7 +170,7 @@ def write_bombs(root):
         return path
 
     for name in ("line.csv", "line2.jsonl", f"{foreign.SEGMENT}.jsonl", "owl/inputs.csv"):
-        log(name, "limit of 1 MB", size=100 << 20)
+        log(name, "limit of 1 MB", b"x" * (2 << 20), size=100 << 20)
     log("wide.csv", "1024 columns", ("frame,w," + ",".join(f"c{n}" for n in range(120_000)) + "\n0,1\n").encode())
     log(
         "short.csv", "200,000,000 values", f"frame,w{''.join(f',c{n}' for n in range(999))}\n".encode() + b"1\n" * 10**6

@@ -72,7 +72,7 @@ def test_a_table_however_it_was_saved(tmp_path, text):
     ("text", "cause"),
     [
         ("", "no header"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (bytes(range(256)), "is not text"),
         ("time,w\n", "no rows"),
         (CLEAN.replace("-2", "oops"), "line 3 has 'oops' for 'mouse_dx'"),
         (CLEAN.replace("0.1,", "#REF!,"), "line 3 has '#REF!'"),
@@ -101,7 +101,7 @@ def test_a_wrong_table_is_refused_with_its_name_and_cause(tmp_path, text, cause)
 def test_state_is_never_mixed_into_actions(tmp_path):
     rows = "".join(f"{i},1,0,0.5,3,{i * 1.5},1,{i},hello\n" for i in range(5))
     _, log, remarks = read(tmp_path, "frame,up,LShift,pad_rx,action_elbow,x,alive,mouse_x,note\n" + rows, frames=5)
-    assert (log.controls, log.state) == (["up", "lshift", "pad_rx", "action_elbow"], ["x", "alive", "mouse_x"])
+    assert (log.controls, log.state) == (["up", "shift", "pad_rx", "action_elbow"], ["x", "alive", "mouse_x"])
     assert ["'x'" in remarks[0], "'note'" in remarks[1]] == [True, True]
 
 

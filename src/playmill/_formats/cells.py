@@ -1,33 +1,34 @@
-"""The columns of a CSV, TSV, JSON Lines or Parquet file, as numbers."""
+"""The columns of a log, in any kind of file, as numbers."""
 
-import csv
 import json
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from playmill._episode.controls import names_control
+from playmill._episode.controls import is_key
 from playmill._errors import PlaymillError
-from playmill._formats.meta import Mapped, plain_name
-from playmill._formats.numbers import decimal_mark, to_numbers
+from playmill._formats.delimited import CUT_OFF, SHEET_ERROR, read_delimited
+from playmill._formats.events import Chunk, Reshaper, lists_events
+from playmill._formats.key_names import repeats_as_two
+from playmill._formats.limits import CHUNK, HEADER_WITHIN, MAX_COLUMNS, MAX_VALUES, check_size
+from playmill._formats.meta import Mapped
+from playmill._formats.naming import Names
+from playmill._formats.numbers import decimal_mark, is_date, to_numbers
+from playmill._formats.text import MAX_LINE, MAX_UNPACKED, Text, open_text, text_lines
+from playmill._formats.workbook import open_workbook
 
-MAX_COLUMNS = 1024
-MAX_LINE = 1 << 20
-MAX_VALUES = 200_000_000  # a day of 60 rows a second, in 38 columns
-_MAX_UNPACKED = 1 << 30
-HEADER_WITHIN = 100  # lines
-_CHUNK = 20_000  # rows held as text at once
-_LETTER = re.compile(r"[^\W\d_]")
-SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")  # such as #REF!, which is no comment
+__all__ = ["HEADER_WITHIN", "MAX_COLUMNS", "MAX_LINE", "SHEET_ERROR", "check_size", "open_text", "text_lines"]
 
-_Chunk = tuple[Sequence[int], dict[str, Sequence[Any]]]  # line numbers, and cells by the file's own names
+_JSON_LINES = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
+_GLANCE = 4096  # characters
+_MOSTLY = 0.9  # of a key's cells are 0 or 1, even where some are wrong
+_REPEAT = 2  # evdev's value for a key that is held
 
 
 @dataclass
@@ -38,47 +39,52 @@ class Cells:
     columns: dict[str, np.ndarray]
     labels: list[str] = field(default_factory=list)  # an event log's `control` column holds indexes into this
     text: dict[str, tuple[int, str]] = field(default_factory=dict)  # by column, the first line that is no number
+    names: Names | None = None  # None where a format, and no person, chose the names
+    dated: bool = False  # whether `time` was written as dates, which are now seconds since 1970
+    remarks: list[str] = field(default_factory=list)
 
 
 def read_cells(path: Path, mapping: dict[str, Mapped]) -> Cells:
-    suffix = path.suffix.lower()
-    if suffix == ".parquet":
+    name, remarks = path.name.lower(), list[str]()
+    if name.endswith(".parquet"):
         with path.open("rb") as binary:
-            return _collect(_parquet(binary), mapping, mark=".")
-    with open_text(path) as file:
-        if suffix == ".jsonl":
-            return _collect(_foreseen(_json_lines(file), path), mapping, mark=".")
-        separator, chunks = _delimited(file, mapping)
-        return _collect(_foreseen(chunks, path), mapping, mark="." if separator == "," else None)
+            return _collect(_parquet(binary), mapping, ".", remarks)
+    with open_workbook(path, mapping, remarks) if name.endswith(".xlsx") else open_text(path) as file:
+        starts_as_json = file.read(_GLANCE).lstrip().startswith("{")
+        file.seek(0)
+        if starts_as_json or name.endswith(_JSON_LINES):
+            separator, chunks = ",", _json_lines(file, remarks)
+        else:
+            separator, chunks = read_delimited(file, mapping, remarks)
+        cells = _collect(_foreseen(chunks, file), mapping, "." if separator == "," else None, remarks)
+        if file.broken_off and CUT_OFF not in remarks:
+            remarks.append("it breaks off, as after a crash, and is read as far as it goes.")
+        return cells
 
 
-def _foreseen(chunks: Iterator[_Chunk], path: Path) -> Iterator[_Chunk]:
+def _foreseen(chunks: Iterator[Chunk], file: Text) -> Iterator[Chunk]:
     """Short lines below many names make a huge table of a small file. Counting them refuses it before it is built."""
-    most_lines, counted, names = path.stat().st_size // 2, False, set[str]()
+    most_lines, counted, names = file.size // 2, False, set[str]()
     for numbers, columns in chunks:
         names.update(columns)
         if most_lines * len(names) > MAX_VALUES and not counted:
-            with path.open("rb") as file:
-                most_lines, counted = sum(part.count(b"\n") for part in iter(partial(file.read, MAX_LINE), b"")), True
+            most_lines, counted = _count_lines(file.buffer), True
         check_size(most_lines * len(names), len(names))
         yield numbers, columns
+
+
+def _count_lines(binary: Any) -> int:
+    place = binary.tell()
+    binary.seek(0)
+    lines = sum(block.count(b"\n") for block in iter(partial(binary.read, MAX_LINE), b""))
+    binary.seek(place)
+    return lines
 
 
 def cells_of(columns: dict[str, Sequence[Any]], mapping: dict[str, Mapped]) -> Cells:
     """Columns that are in memory already."""
     rows = len(next(iter(columns.values())))
-    return _collect(iter([(range(1, rows + 1), columns)]), mapping, mark=".")
-
-
-def check_size(values: int, columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise PlaymillError(f"has more than the limit of {MAX_COLUMNS} columns. Remove some.")
-    if values > MAX_VALUES:
-        raise PlaymillError(f"has more than the limit of {MAX_VALUES:,} values. Split it, or remove columns.")
-
-
-def open_text(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", errors="replace", newline="")
+    return _collect(iter([(range(1, rows + 1), columns)]), mapping, ".", [])
 
 
 @contextmanager
@@ -94,7 +100,7 @@ def open_parquet(file: BinaryIO) -> Iterator[Any]:
         check_size(sum(part.num_values for part in parts), 0)
         leaves = [about.schema.column(column) for column in range(about.num_columns)]
         widest = max((leaf.length for leaf in leaves if leaf.physical_type == "FIXED_LEN_BYTE_ARRAY"), default=0)
-        if max(sum(part.total_uncompressed_size for part in parts), widest * _CHUNK) > _MAX_UNPACKED:
+        if max(sum(part.total_uncompressed_size for part in parts), widest * CHUNK) > MAX_UNPACKED:
             raise PlaymillError("unpacks to more than the limit of 1 GB. Split it, or remove columns.")
         # As a dictionary, text that repeats is held once.
         texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
@@ -104,100 +110,32 @@ def open_parquet(file: BinaryIO) -> Iterator[Any]:
         raise PlaymillError(f"is not a complete Parquet file ({cause}). Copy or export it again.") from None
 
 
-def _ours(name: str, mapping: dict[str, Mapped]) -> Mapped:
-    return mapping.get(plain_name(name), Mapped(plain_name(name)))
-
-
-def text_lines(file: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
-        if len(line) > MAX_LINE:
-            raise PlaymillError(f"line {number} is longer than the limit of 1 MB. Write one row to a line.")
-        yield line
-
-
-def _delimited(file: TextIO, mapping: dict[str, Mapped]) -> tuple[str, Iterator[_Chunk]]:
-    """The header is the row that names a clock and the most controls, which also settles the separator."""
-    lines = text_lines(file)
-    head = list(islice(lines, HEADER_WITHIN))
-    best, found = 0, None
-    for number, line in enumerate(head):
-        for separator in ",;\t| " if _LETTER.search(line) else "":
-            names = [_ours(cell.strip("\"' \r\n#"), mapping).name for cell in line.split(separator, MAX_COLUMNS)]
-            if "frame" in names or "time" in names:
-                score = 1 + 2 * sum(name in ("control", "value") or names_control(name) for name in set(names))
-                score = score + (len(names) > 1) if separator != " " else score - 2
-                best, found = max((best, found), (score, (number, separator)), key=lambda pair: pair[0])
-    if found is None:
-        raise PlaymillError(
-            f"has no header with a `frame` or `time` column in its first {HEADER_WITHIN} lines. Save it as UTF-8 "
-            'text with such a header, or map its own names under "columns" in playmill.json.'
-        )
-    number, separator = found
-    rest = chain([head[number].lstrip("# ")], head[number + 1 :], lines)
-    return separator, _rows(csv.reader(rest, delimiter=separator, skipinitialspace=True), number)
-
-
-def _rows(reader: Any, above: int) -> Iterator[_Chunk]:
-    try:
-        header = next(reader)
-        names = [name.strip("' ") for name in header]
-        width = max(place for place, name in enumerate(names) if name) + 1
-        check_size(0, width)
-        names = names[:width]
-        if twice := [name for name in set(names) if name and names.count(name) > 1]:
-            raise PlaymillError(f"has two columns named {twice[0]!r}. Rename or remove one.")
-        names = [name or f"column_{place + 1}" for place, name in enumerate(names)]
-        yield [], dict.fromkeys(names, ())
-        while rows := list(islice(reader, _CHUNK)):
-            last = above + reader.line_num
-            numbers: Sequence[int] = range(last - len(rows) + 1, last + 1)
-            if any(len(row) != width or not row[0][:1].isdigit() for row in rows):
-                numbered = zip(numbers, rows, strict=True)
-                kept = [(n, _fitted(n, row, width)) for n, row in numbered if _is_data(row, header, n == above + 2)]
-                numbers, rows = [number for number, _ in kept], [row for _, row in kept]
-            yield numbers, {name: [row[place] for row in rows] for place, name in enumerate(names)}
-    except csv.Error as error:
-        raise PlaymillError(f"line {above + reader.line_num} is not valid CSV ({error}). Mend the line.") from None
-
-
-def _is_data(row: list[str], header: list[str], first: bool) -> bool:
-    """Not an empty row, a comment, the header again, or a row of units below it."""
-    text = "".join(row).strip()
-    if not text or row == header or (row[0].startswith("#") and not SHEET_ERROR.fullmatch(row[0])):
-        return False
-    return not first or bool(re.search(r"[\d#]", text))
-
-
-def _fitted(number: int, row: list[str], width: int) -> list[str]:
-    if "".join(row[width:]).strip():
-        raise PlaymillError(
-            f"line {number} has {len(row)} cells, and the header has {width}. "
-            "Mend the line; decimal commas need a semicolon as the separator."
-        )
-    return row + [""] * (width - len(row))
-
-
-def _json_lines(file: TextIO) -> Iterator[_Chunk]:
-    numbered = ((number, line) for number, line in enumerate(text_lines(file), 1) if line.strip())
-    while chunk := list(islice(numbered, _CHUNK)):
+def _json_lines(file: Text, remarks: list[str]) -> Iterator[Chunk]:
+    lines = enumerate(text_lines(file), 1)
+    numbered = ((number, line) for number, line in lines if line.strip() and not line.startswith(("#", "//")))
+    while chunk := list(islice(numbered, CHUNK)):
         rows = []
         for number, line in chunk:
             try:
                 row = json.loads(line)
             except (ValueError, RecursionError):
                 row = None
-            if not isinstance(row, dict):
-                raise PlaymillError(f"line {number} is not a JSON object. Mend it: one object to a line, in UTF-8.")
-            rows.append(row)
+            if isinstance(row, dict):
+                rows.append(row)
+            elif number > 1 and not line.endswith(("\n", "\r")):
+                remarks.append(CUT_OFF)
+            else:
+                raise PlaymillError(f"line {number} is not a JSON object. Mend it: one object to a line.")
         names = list(dict.fromkeys(chain.from_iterable(rows)))
         check_size(0, len(names))
-        yield [number for number, _ in chunk], {name: [row.get(name) for row in rows] for name in names}
+        numbers = [number for number, _ in chunk[: len(rows)]]
+        yield numbers, {name: [row.get(name) for row in rows] for name in names}
 
 
-def _parquet(binary: BinaryIO) -> Iterator[_Chunk]:
+def _parquet(binary: BinaryIO) -> Iterator[Chunk]:
     done = 0
     with open_parquet(binary) as file:
-        for batch in file.iter_batches(_CHUNK):
+        for batch in file.iter_batches(CHUNK):
             columns = dict(zip(batch.schema.names, map(_array, batch.columns), strict=True))
             yield range(done + 1, done + len(batch) + 1), columns
             done += len(batch)
@@ -206,6 +144,8 @@ def _parquet(binary: BinaryIO) -> Iterator[_Chunk]:
 def _array(column: Any) -> Any:
     import pyarrow as pa
 
+    if pa.types.is_timestamp(column.type):
+        return column.to_numpy(zero_copy_only=False)
     if pa.types.is_temporal(column.type):
         # As plain integers these would silently be read as seconds.
         unit = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}.get(getattr(column.type, "unit", ""), np.nan)
@@ -217,33 +157,81 @@ def _array(column: Any) -> Any:
     return column.to_numpy(zero_copy_only=False)
 
 
-def _collect(chunks: Iterator[_Chunk], mapping: dict[str, Mapped], mark: str | None) -> Cells:
+def _in_our_shape(chunks: Iterator[Chunk], names: Names, remarks: list[str]) -> Iterator[Chunk]:
+    """A table or our own kind of event log passes unchanged. The first rows tell which kind this is."""
+    first = next(chunks, None)
+    if first and not len(first[0]):
+        first = next(chunks, first)
+    if first is None:
+        return
+    names.find_clock(first[1])
+    reshaper = Reshaper(lambda theirs: names.column(theirs).name, names.is_mapped)
+    if lists_events(first[1], reshaper.ours):
+        yield from map(reshaper.reshaped, chain([first], chunks))
+        remarks += reshaper.remarks()
+    else:
+        yield from chain([first], chunks)
+
+
+def _collect(chunks: Iterator[Chunk], mapping: dict[str, Mapped], mark: str | None, remarks: list[str]) -> Cells:
     """`mark` is the decimal mark, or None if the numbers must show it."""
+    names, rows, dated = Names(mapping), 0, False
     lines: list[np.ndarray] = []
     parts: dict[str, dict[int, np.ndarray]] = {}
-    labels: dict[Any, int] = {}
+    labels: dict[str, int] = {}
     text: dict[str, tuple[int, str]] = {}
-    rows = 0
-    for numbers, columns in chunks:
+    for numbers, columns in _in_our_shape(chunks, names, remarks):
         mark = mark or decimal_mark(columns.values())
+        ours = {theirs: names.column(theirs).name for theirs in columns}
         for theirs, cells in columns.items():
-            name, scale, offset = _ours(theirs, mapping)
-            if len(lines) in parts.setdefault(name, {}):
-                raise PlaymillError(f"has two columns that both mean {name!r}. Rename or remove one.")
+            parts.setdefault(theirs, {})
             check_size((rows + len(numbers)) * len(parts), len(parts))
-            if name == "control":
-                values = np.array([labels.setdefault(str(cell or ""), len(labels)) for cell in cells], np.float32)
+            if ours[theirs] == "control" and "value" in ours.values():
+                spellings = ("" if cell is None else str(cell) for cell in cells)
+                values = np.array([labels.setdefault(label, len(labels)) for label in spellings], np.float32)
             else:
-                values, wrong = to_numbers(cells, mark)
+                values, wrong = to_numbers(cells, mark, dates=ours[theirs] == "time")
+                dated |= ours[theirs] == "time" and len(cells) > 0 and is_date(cells[0])
                 if wrong is not None:
-                    text.setdefault(name, (numbers[wrong], str(cells[wrong])[:40]))
-            parts[name][len(lines)] = values * scale + offset
+                    text.setdefault(theirs, (numbers[wrong], str(cells[wrong])[:40]))
+            parts[theirs][len(lines)] = values
         lines.append(np.array(numbers, np.uint32))
         rows += len(numbers)
-    joined = {}
-    for name in list(parts):
-        have = parts.pop(name)
-        joined[name] = np.concatenate(
-            [have.pop(i) if i in have else np.full(len(part), np.nan) for i, part in enumerate(lines)]
-        )
-    return Cells(np.concatenate(lines or [np.zeros(0, np.int64)]), joined, list(labels), text)
+    found = Cells(np.concatenate(lines or [np.zeros(0, np.int64)]), {}, list(labels), {}, names, dated, remarks)
+    for theirs in list(parts):
+        have = parts.pop(theirs)
+        pieces = [have.pop(i) if i in have else np.full(len(part), np.nan) for i, part in enumerate(lines)]
+        _add_column(found, names, theirs, np.concatenate(pieces), text.get(theirs))
+    return found
+
+
+def _add_column(cells: Cells, names: Names, theirs: str, values: np.ndarray, text: tuple[int, str] | None) -> None:
+    blank = bool(np.isnan(values).all())
+    if blank and not theirs.strip():
+        return
+    meaning = names.column(theirs) if cells.labels else names.control(theirs)
+    if is_key(meaning.name) and len(values):
+        if repeats_as_two(theirs) and _among(values, (0, 1, _REPEAT)):
+            values = np.minimum(values, 1)
+        # `#` may be a key or a row's number, and `alpha1` a key or an angle; only the values tell.
+        if (blank and text) or np.mean(_each_among(values, (0, 1))) < _MOSTLY:
+            meaning = names.column(theirs)
+    name, scale, offset = meaning
+    values *= scale
+    values += offset
+    if name in cells.columns:
+        # A recorder that names keys by what they type has a column for `w` and another for `W`.
+        if not (is_key(name) and _among(values, (0, 1)) and _among(cells.columns[name], (0, 1))):
+            raise PlaymillError(f"has two columns that both mean {name!r}. Rename or remove one.")
+        values = np.fmax(values, cells.columns[name])
+    cells.columns[name] = values
+    if text:
+        cells.text.setdefault(name, text)
+
+
+def _each_among(values: np.ndarray, allowed: tuple[int, ...]) -> np.ndarray:
+    return np.isin(values, allowed) | np.isnan(values)
+
+
+def _among(values: np.ndarray, allowed: tuple[int, ...]) -> bool:
+    return bool(_each_among(values, allowed).all())

@@ -8,11 +8,14 @@ from playmill._episode.controls import is_additive, is_key, names_control
 from playmill._episode.log import EventLog, Log, TableLog
 from playmill._episode.recording import LogFile, Reading
 from playmill._errors import PlaymillError
-from playmill._formats.cells import MAX_COLUMNS, Cells, read_cells
-from playmill._formats.meta import Mapped, Meta, column_map, plain_name
+from playmill._formats.cells import Cells, read_cells
+from playmill._formats.key_names import is_bookkeeping, repeats_as_two
+from playmill._formats.limits import MAX_COLUMNS
+from playmill._formats.meta import Meta, column_map
+from playmill._formats.naming import MAP_IT, Names, event_remarks, table_remarks
 from playmill._video.index import VideoIndex
 
-_MAP_IT = 'Map the recorder\'s own names and units under "columns" in playmill.json.'
+_SAME_LENGTH_SECONDS = 1.0  # a table and a video that differ by less were started together
 
 
 class PlainLog(LogFile):
@@ -22,20 +25,28 @@ class PlainLog(LogFile):
 
 def to_log(cells: Cells, meta: Meta, index: VideoIndex) -> Reading:
     """A table or a list of events, under our names, as the log of the video with this index."""
-    remarks: list[str] = []
-    if {"control", "value", "time"} <= cells.columns.keys():
-        log: Log = _events(cells, meta, remarks)
+    remarks = list(cells.remarks)
+    seconds = float(index.times[-1])
+    if {"control", "value"} <= cells.columns.keys():
+        log: Log = _events(cells, _event_times(cells, meta, index), meta, remarks)
     else:
-        log = _table(cells, meta, index.frames, remarks)
-    check_clock(log, index.frames, float(index.times[-1]))
+        log = _table(cells, meta, index, remarks)
+    if cells.dated and log.clock == "time":
+        _check_dates(log, seconds)
+    check_clock(log, index.frames, seconds)
     return Reading(log, remarks)
 
 
-def _table(cells: Cells, meta: Meta, frames: int, remarks: list[str]) -> TableLog:
+def _table(cells: Cells, meta: Meta, index: VideoIndex, remarks: list[str]) -> TableLog:
     if not len(cells.lines):
         raise PlaymillError("has no rows. Copy or export it again.")
-    clock = _choose_clock(cells, meta, frames)
+    clock = _choose_clock(cells, meta, index.frames)
     times = _clock(cells, clock, meta)
+    if clock == "time" and cells.dated and "video_start" not in meta:
+        if abs(np.ptp(times) - index.times[-1]) > _SAME_LENGTH_SECONDS:
+            raise _no_start()
+        times -= times.min()
+        remarks.append('its times are dates and there is no "video_start", so its first row is taken as frame 0.')
     order = np.argsort(times, kind="stable")
     if np.any(np.diff(times) < 0):
         remarks.append(f"its rows are out of order and were sorted by `{clock}`.")
@@ -63,15 +74,17 @@ def _table(cells: Cells, meta: Meta, frames: int, remarks: list[str]) -> TableLo
             state[name] = values[order]
     if not actions:
         raise PlaymillError(
-            f"has no column that names a control, among {', '.join(list(cells.columns)[:12])}. {_MAP_IT}"
+            f"has no column that names a control, among {', '.join(list(cells.columns)[:12])}. {MAP_IT}"
         )
+    if cells.names:
+        remarks += table_remarks(state, cells.names)
     return TableLog(clock, times[order], actions, state)
 
 
 def _choose_clock(cells: Cells, meta: Meta, frames: int) -> Literal["frame", "time"]:
     """With both columns, `frame` is exact if it counts this video's frames; otherwise it counts something else."""
     if "frame" not in cells.columns and "time" not in cells.columns:
-        raise PlaymillError(f"has no `frame` or `time` column. {_MAP_IT}")
+        raise PlaymillError(f"has no `frame` or `time` column. {MAP_IT}")
     if "time" not in cells.columns or ("time" in cells.text and "frame" in cells.columns):
         return "frame"
     if "frame" not in cells.columns or "frame" in cells.text:
@@ -97,8 +110,35 @@ def _clock(cells: Cells, name: str, meta: Meta) -> np.ndarray:
     return times
 
 
-def _events(cells: Cells, meta: Meta, remarks: list[str]) -> EventLog:
-    times = _clock(cells, "time", meta)
+def _no_start() -> PlaymillError:
+    return PlaymillError(
+        "has dates as its times, and nothing says when the video began. Give the first frame's time in NAME.json, "
+        'as in {"video_start": "2026-03-04T12:00:00.250Z"}.'
+    )
+
+
+def _check_dates(log: Log, seconds: float) -> None:
+    start, end = log.span
+    if start > seconds or end < 0:
+        raise PlaymillError(
+            f'begins {abs(start) / 3600:.2f} hours {"after" if start > 0 else "before"} its "video_start", and misses '
+            "the video. Write both as dates, and either both with a time zone or both without."
+        )
+
+
+def _event_times(cells: Cells, meta: Meta, index: VideoIndex) -> np.ndarray:
+    if "time" in cells.columns:
+        if cells.dated and "video_start" not in meta:
+            raise _no_start()
+        return _clock(cells, "time", meta)
+    if "frame" not in cells.columns:
+        raise PlaymillError(f"has no `frame` or `time` column. {MAP_IT}")
+    frames = _clock(cells, "frame", meta)
+    inside = np.clip(frames, 0, index.frames - 1)
+    return index.times[inside.astype(int)] + (frames - inside) / float(index.fps)
+
+
+def _events(cells: Cells, times: np.ndarray, meta: Meta, remarks: list[str]) -> EventLog:
     if np.isnan(cells.columns["control"]).any():
         raise PlaymillError("has lines with no `control`. Fill them in or remove them.")
     if "value" in cells.text:
@@ -107,19 +147,22 @@ def _events(cells: Cells, meta: Meta, remarks: list[str]) -> EventLog:
         raise PlaymillError(f"line {cells.lines[empty[0]]} has no `value`. Fill it in or remove the line.")
     if len(cells.labels) > MAX_COLUMNS:
         raise PlaymillError(f"names more than the limit of {MAX_COLUMNS} controls. Check its `control` column.")
-    if others := [name for name in cells.columns if name not in ("time", "control", "value")]:
+    if others := [name for name in cells.columns if name not in ("time", "frame", "control", "value")]:
         remarks.append(f"an event has a time, a control and a value, so {', '.join(others)} is not read.")
-    mapping = column_map(meta)
-    meanings = [mapping.get(plain_name(label), Mapped(plain_name(label))) for label in cells.labels]
+    names = cells.names or Names(column_map(meta))
+    meanings = [names.control(label) for label in cells.labels]
+    wanted = [meaning for label, meaning in zip(cells.labels, meanings, strict=True) if not is_bookkeeping(label)]
+    repeats = np.array([repeats_as_two(label) for label in cells.labels])
     labels = cells.columns.pop("control").astype(np.int16)
     scales, offsets = (np.array([meaning[part] for meaning in meanings]) for part in (1, 2))
     actions, state = {}, {}
-    for name in dict.fromkeys(meaning.name for meaning in meanings):
+    for name in dict.fromkeys(meaning.name for meaning in wanted):
         rows = np.flatnonzero(np.array([meaning.name == name for meaning in meanings])[labels]).astype(np.uint32)
         rows = rows[np.argsort(times[rows], kind="stable")]
         if not name:
             raise PlaymillError(f"line {cells.lines[rows[0]]} names no control. Fill it in or remove the line.")
         values = cells.columns["value"][rows]
+        values[repeats[labels[rows]] & (values == 2)] = 1
         values *= scales[labels[rows]]
         values += offsets[labels[rows]]
         if _is_control(name, values, cells.lines[rows], remarks):
@@ -127,7 +170,9 @@ def _events(cells: Cells, meta: Meta, remarks: list[str]) -> EventLog:
         else:
             state[name] = times[rows], values
     if state and not actions:
-        raise PlaymillError(f"has no event that names a control, among {', '.join(list(state)[:12])}. {_MAP_IT}")
+        # Its names are not listed: they could spell a password.
+        raise PlaymillError(f"has no event that names a control. {MAP_IT}")
+    remarks += event_remarks({name: values for name, (_, values) in state.items()}, names)
     return EventLog(actions, state)
 
 
@@ -139,11 +184,11 @@ def _is_control(name: str, values: np.ndarray, lines: np.ndarray, remarks: list[
         if len(odd) > 0.1 * len(values) and len(np.unique(values[odd])) > 2 and not name.startswith("mouse_"):
             remarks.append(f"{name!r} is named like a key but is not 0 or 1, so it is read as state.")
             return False
-        raise PlaymillError(f"line {lines[odd[0]]} has {values[odd[0]]:g} for {name!r}, and a key is 0 or 1. {_MAP_IT}")
+        raise PlaymillError(f"line {lines[odd[0]]} has {values[odd[0]]:g} for {name!r}, and a key is 0 or 1. {MAP_IT}")
     limit = 1.01 if name.startswith("pad_") else 1e9 if is_additive(name) else 1e30
     if len(odd := np.flatnonzero(np.abs(values) > limit)):
         expected = "from -1 to 1" if name.startswith("pad_") else f"within {limit:g}"
-        raise PlaymillError(f"line {lines[odd[0]]} has {values[odd[0]]:g} for {name!r}, not {expected}. {_MAP_IT}")
+        raise PlaymillError(f"line {lines[odd[0]]} has {values[odd[0]]:g} for {name!r}, not {expected}. {MAP_IT}")
     return True
 
 
@@ -161,9 +206,7 @@ def check_clock(log: Log, frames: int, seconds: float) -> None:
             'give the first frame\'s time as "video_start" in NAME.json; if it is not in seconds, map its unit.'
         )
     elif end - start > 300 * max(seconds, 1):
-        raise PlaymillError(
-            f"spans {end - start:.0f} s, and the video {seconds:.1f} s. Is `time` in seconds? {_MAP_IT}"
-        )
+        raise PlaymillError(f"spans {end - start:.0f} s, and the video {seconds:.1f} s. Is `time` in seconds? {MAP_IT}")
 
 
 def _not_a_number(cells: Cells, name: str) -> PlaymillError:

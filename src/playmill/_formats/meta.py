@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from playmill._errors import PlaymillError
+from playmill._formats.numbers import to_numbers
+from playmill._formats.text import open_text
 
 Meta = dict[str, Any]
 
@@ -16,7 +18,7 @@ _NUMBERS = ("video_start", "input_lag_frames", "input_lag_seconds")
 _VIEW = "horizontal_fov_degrees"
 _SCALE = "mouse_degrees_per_count"
 _KNOWN = {*_NUMBERS, "title", "contributor", "licence", "consent", "provenance", "columns", "inverted", _VIEW, _SCALE}
-_KNOWN |= {"camera", "inputs", "odometry"}
+_KNOWN |= {"camera", "inputs", "odometry", "map", "tags"}
 
 
 class Mapped(NamedTuple):
@@ -39,9 +41,14 @@ def read_meta(path: Path) -> Meta:
 def read_object(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise PlaymillError(f"{path.name} is larger than the limit of 16 MB. Keep only the description in it.")
-        content = json.loads(path.read_bytes().strip() or "{}", parse_constant=lambda _: None)
-    except (OSError, ValueError, RecursionError) as error:
+            raise PlaymillError("is larger than the limit of 16 MB. Keep only the description in it.")
+        with open_text(path) as file:
+            content = json.loads(file.read().strip() or "{}", parse_constant=lambda _: None)
+    except PlaymillError as error:
+        raise PlaymillError(f"{path.name} {error}") from None
+    except OSError as error:
+        raise PlaymillError(f"{path.name} cannot be opened: {error.strerror or error}. Check the file.") from None
+    except (ValueError, RecursionError) as error:
         raise PlaymillError(f"{path.name} is not valid JSON ({error}). Mend it or remove it.") from None
     if not isinstance(content, dict):
         raise PlaymillError(f'{path.name} must hold one object, such as {{"title": "quake"}}.')
@@ -50,6 +57,10 @@ def read_object(path: Path) -> dict[str, Any]:
 
 def checked_meta(content: dict[str, Any], origin: str) -> Meta:
     meta: Meta = {}
+    try:
+        content = _composed(content)
+    except RecursionError:
+        raise PlaymillError(f"{origin} is nested too deeply. Keep only the description in it.") from None
     for key, value in content.items():
         name = plain_name(key).replace("license", "licence")
         if name not in _KNOWN:
@@ -60,6 +71,15 @@ def checked_meta(content: dict[str, Any], origin: str) -> Meta:
             except (TypeError, ValueError) as error:
                 raise PlaymillError(f"{origin}: {key!r} {error}.") from None
     return meta
+
+
+def _composed(value: Any) -> Any:
+    """With all its text in Unicode's NFC, so that one name typed on two systems is one contributor."""
+    if isinstance(value, dict):
+        return {_composed(key): _composed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_composed(item) for item in value]
+    return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
 
 
 def merge(above: Meta, own: Meta) -> Meta:
@@ -74,6 +94,8 @@ def column_map(meta: Meta) -> dict[str, Mapped]:
 
 
 def _checked(name: str, value: Any) -> Any:
+    if name == "video_start" and isinstance(value, str):
+        return _moment(value)
     if name in _NUMBERS:
         return _number(value)
     if name == _VIEW:
@@ -109,6 +131,13 @@ def _mapping(theirs: str, ours: Any) -> dict[str, Any]:
         raise TypeError(f'maps {theirs!r} wrongly: give a name, or an object with "name", "scale" and "offset"')
     name = plain_name(str(ours.get("name", theirs)))
     return Mapped(name, _number(ours.get("scale", 1)), _number(ours.get("offset", 0)))._asdict()
+
+
+def _moment(text: str) -> float:
+    (seconds,), _ = to_numbers([text], ".", dates=True)
+    if math.isnan(seconds):
+        raise ValueError(f'needs a number of seconds, or a time such as "2026-03-04T12:00:00.250Z", not {text!r}')
+    return float(seconds)
 
 
 def _number(value: Any) -> float:

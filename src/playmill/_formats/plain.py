@@ -7,10 +7,10 @@ from pathlib import Path
 
 from playmill._episode.recording import LogFile, Reading, Recording
 from playmill._formats import owl, vpt
-from playmill._formats.cells import open_text
 from playmill._formats.folder import LOGS, VIDEOS, Folder
 from playmill._formats.logs import PlainLog
 from playmill._formats.meta import Meta
+from playmill._formats.text import open_text
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 
@@ -19,8 +19,10 @@ class _AnyLog(LogFile):
     """Another recorder's log under a name of the user's own shows only once it is opened, which a worker does."""
 
     def read(self, meta: Meta, index: VideoIndex) -> Reading:
-        with open_text(self.path) as file:
-            head = file.read(4096)
+        head = ""
+        if self.path.suffix.lower() not in (".parquet", ".xlsx"):
+            with open_text(self.path) as file:
+                head = file.read(4096)
         if vpt.begins_log(head) and self.path.suffix.lower() == ".jsonl":
             return vpt.VptLog(self.path).read(meta, index)
         if owl.begins_log(head):
