@@ -1,7 +1,8 @@
 """Encode chosen frames as clips."""
 
 import io
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Literal
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from playmill._errors import PlaymillError
 from playmill._run.watch import beat, watched
+from playmill._video.fidelity import X264_FOR_PSNR, CrfSearch, Faithful
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 from playmill._video.write import VideoWriter
@@ -18,7 +20,10 @@ from playmill._write.batch import Batch, Output, even
 Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow"]
 DEFAULT_PRESET: Preset = "veryfast"
 
-_CRF = 22
+PICTURES_VERSION = 2  # part of a dataset's fingerprints: raise it whenever the same frames would give other clips
+
+_USUAL_CRF = 22  # about what a faithful clip takes
+_MOST_GROWTH = 2.6  # times the source's bytes, which leaves room below 3 for what is stored with a clip
 _DEBLOCK = "deblock=1"  # which x264's fastest preset would give up, though it is cheap
 
 
@@ -36,31 +41,53 @@ def decode(video: Video, index: VideoIndex, numbers: np.ndarray) -> Iterator[tup
 
 
 def encode(video: Video, index: VideoIndex, picks: list[np.ndarray], output: Output) -> list[bytes]:
-    """An MP4 for each array of rising frame numbers. Each frame is decoded once for all the clips that hold it."""
-    width, height = output.size or even(index.width, index.height)
+    """An MP4 for each array of rising frame numbers. Clips that need another try are decoded again, not held."""
+    size = output.size or even(index.width, index.height)
     fps = Fraction(output.fps).limit_denominator(1001) if output.fps else index.fps
-    crf, x264 = quality(output, video.bytes_per_frame(index), width * height, len(picks[0]), fps)
-    files, written = [io.BytesIO() for _ in picks], [0] * len(picks)
-    writers: dict[int, VideoWriter] = {}
-    for number, frame in decode(video, index, np.concatenate(picks)):
-        for clip, frames in enumerate(picks):
-            while written[clip] < len(frames) and frames[written[clip]] == number:
-                if clip not in writers:
-                    writers[clip] = VideoWriter(
-                        files[clip], fps, width, height, crf=crf, preset=output.preset, x264=x264
-                    )
-                writers[clip].write(frame)
-                written[clip] += 1
-                if written[clip] == len(frames):
-                    writers.pop(clip).close()
-    return [file.getvalue() for file in files]
+    goal, x264 = quality(output, video.bytes_per_frame(index), size[0] * size[1], len(picks[0]), fps)
+    searches = [CrfSearch(goal) for _ in picks]
+
+    def open_writer(file: io.BytesIO, search: CrfSearch) -> VideoWriter:
+        return VideoWriter(file, fps, *size, crf=search.crf, preset=output.preset, x264=x264, measure=search.measures)
+
+    while waiting := [_Try(frames, search) for frames, search in zip(picks, searches, strict=True) if not search.done]:
+        for number, frame in decode(video, index, np.concatenate([clip.numbers for clip in waiting])):
+            for clip in waiting:
+                clip.offer(number, frame, open_writer)
+    return [search.mp4 for search in searches]
 
 
-def quality(output: Output, source_bytes: float | None, pixels: int, frames: int, fps: Fraction) -> tuple[int, str]:
-    """The CRF and x264's other settings. Without the bytes of a source frame, nothing caps the size."""
-    if output.crf is not None or source_bytes is None:
-        return _CRF if output.crf is None else output.crf, _DEBLOCK
-    return _CRF, f"{_DEBLOCK}:{_cap(_source_bits(source_bytes, pixels), pixels, frames, fps)}"
+class _Try:
+    """One encoding of one clip. It holds an encoder only from its first frame to its last."""
+
+    def __init__(self, numbers: np.ndarray, search: CrfSearch) -> None:
+        self.numbers = numbers
+        self._search = search
+        self._left = deque(numbers.tolist())
+        self._file = io.BytesIO()
+        self._writer: VideoWriter | None = None
+
+    def offer(
+        self, number: int, frame: av.VideoFrame, open_writer: Callable[[io.BytesIO, CrfSearch], VideoWriter]
+    ) -> None:
+        while self._left and self._left[0] == number:
+            self._left.popleft()
+            self._writer = self._writer or open_writer(self._file, self._search)
+            self._writer.write(frame)
+        if self._writer and not self._left:
+            self._writer.close()
+            self._search.judge(self._file.getvalue(), self._writer.luma_errors)
+            self._writer = None
+
+
+def quality(
+    output: Output, source_bytes: float | None, pixels: int, frames: int, fps: Fraction
+) -> tuple[int | Faithful, str]:
+    """The CRF or the goal in its place, and x264's other settings. `source_bytes` are those of one frame."""
+    if output.crf is not None:
+        return output.crf, _DEBLOCK
+    goal = Faithful(_MOST_GROWTH * source_bytes) if source_bytes else Faithful()
+    return goal, f"{_DEBLOCK}:{X264_FOR_PSNR}"
 
 
 def expected_bytes(batch: Batch, output: Output) -> float:
@@ -69,14 +96,8 @@ def expected_bytes(batch: Batch, output: Output) -> float:
     pixels = width * height
     own = sources.bytes_per_frame * min(pixels / (sources.width * sources.height), 1) ** 0.75
     bits = min(1.8 * _source_bits(own, pixels), pixels)
-    return bits / 8 * 2 ** (0 if output.crf is None else (_CRF - output.crf) / 7) * (1 + len(sources.cameras))
+    return bits / 8 * 2 ** (0 if output.crf is None else (_USUAL_CRF - output.crf) / 7) * (1 + len(sources.cameras))
 
 
 def _source_bits(bytes_per_frame: float, pixels: int) -> float:
     return max(8 * bytes_per_frame, 0.05 * pixels, 1500)
-
-
-def _cap(bits: float, pixels: int, frames: int, fps: Fraction) -> str:
-    """Hold a clip to about 2.7 times its source's bytes: more would only store the source's own artefacts."""
-    rate, burst = 2.1 * bits * float(fps), max(0.65 * bits * frames, pixels)
-    return f"vbv-maxrate={np.ceil(rate / 1000):.0f}:vbv-bufsize={np.ceil(burst / 1000):.0f}"

@@ -1,40 +1,67 @@
 """A long video from pieces that were encoded apart. Joining them copies packets, and holds no frame."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
-from playmill._video.write import VideoWriter
+from playmill._run.watch import beat
+from playmill._video.fidelity import CrfSearch, Faithful
+from playmill._video.write import VideoWriter, fitted, pixel_format
 
 PIECE_FRAMES = 512
-# One header serves all pieces, so it may not depend on their content. Without B-frames, packets are in frame order.
-_JOINABLE = "stitchable=1:bframes=0"
+_JOINABLE = "stitchable=1"  # one header serves all pieces, so it may not depend on their content or their CRF
+_DELAY = 2  # x264 stores a frame at most this many places after the one at which it is shown
+# Frames are held for another try in runs, each of which starts with a keyframe.
+_RUN_PIXELS = 60 * 1920 * 1080
+_SHORTEST_RUN, _LONGEST_RUN = 20, 256
 
 
 def encode_piece(
-    frames: Iterator[av.VideoFrame], fps: Fraction, size: tuple[int, int], preset: str, crf: int, x264: str
+    frames: Iterator[av.VideoFrame], fps: Fraction, size: tuple[int, int], preset: str, goal: int | Faithful, x264: str
 ) -> bytes:
-    file = io.BytesIO()
-    with VideoWriter(file, fps, *size, crf=crf, preset=preset, x264=f"{x264}:{_JOINABLE}") as writer:
-        for frame in frames:
-            writer.write(frame)
-    return file.getvalue()
+    """An MP4 for a `Joiner`. `goal` and `x264` come from `quality`."""
+
+    def encoded(run: Iterable[av.VideoFrame]) -> bytes:
+        search = CrfSearch(goal)
+        while not search.done:
+            file, settings = io.BytesIO(), f"{x264}:{_JOINABLE}"
+            writer = VideoWriter(
+                file, fps, *size, crf=search.crf, preset=preset, x264=settings, measure=search.measures
+            )
+            with writer:
+                for frame in run:
+                    beat()
+                    writer.write(frame)
+            search.judge(file.getvalue(), writer.luma_errors)
+        return search.mp4
+
+    if not isinstance(goal, Faithful):
+        return encoded(frames)
+    reformatter, piece = VideoReformatter(), io.BytesIO()
+    frames = (fitted(frame, size, pixel_format(*size), reformatter) for frame in frames)
+    length = int(np.clip(_RUN_PIXELS // (size[0] * size[1]), _SHORTEST_RUN, _LONGEST_RUN))
+    with Joiner(piece, fps) as joiner:
+        for first in frames:
+            joiner.add(encoded([first, *islice(frames, length - 1)]))
+    return piece.getvalue()
 
 
 class Joiner:
     """Writes an MP4 from pieces of one size and with the same settings."""
 
-    def __init__(self, path: Path, fps: Fraction) -> None:
-        self._container = av.open(str(path), "w", format="mp4", options={"fflags": "+bitexact"})
+    def __init__(self, target: Path | BinaryIO, fps: Fraction) -> None:
+        self._container = av.open(target, "w", format="mp4", options={"fflags": "+bitexact"})
         self._stream: av.VideoStream | None = None
         finer = max(90_000 // fps.numerator, 1)
         self._tick, self._step = Fraction(1, fps.numerator * finer), fps.denominator * finer
-        self._last = -self._step
+        self._latest = [place * self._step for place in range(-_DELAY, 0)]  # the last timestamps so far
 
     def add(self, piece: bytes, times: np.ndarray | None = None) -> None:
         """`times` are the frames' seconds in the joined video. Without them, each follows the last at the rate."""
@@ -42,12 +69,17 @@ class Joiner:
             if self._stream is None:
                 self._stream = self._container.add_stream_from_template(source.streams.video[0])
                 self._stream.time_base = self._tick
-            for number, packet in enumerate(packet for packet in source.demux() if packet.size):
-                due = self._last + self._step if times is None else self._ticks(float(times[number]))
-                self._last = max(due, self._last + 1)
+            packets = [packet for packet in source.demux() if packet.size]
+            shown_as = np.argsort(np.argsort([packet.pts or 0 for packet in packets])).tolist()
+            stamps = self._latest
+            for number in range(len(packets)):
+                due = stamps[-1] + self._step if times is None else self._ticks(float(times[number]))
+                stamps.append(max(due, stamps[-1] + 1))
+            for place, (packet, number) in enumerate(zip(packets, shown_as, strict=True)):
                 packet.stream, packet.time_base = self._stream, self._tick
-                packet.pts, packet.dts, packet.duration = self._last, self._last, self._step
+                packet.pts, packet.dts, packet.duration = stamps[_DELAY + number], stamps[place], self._step
                 self._container.mux(packet)
+            self._latest = stamps[-_DELAY:]
 
     def _ticks(self, seconds: float) -> int:
         """Matroska rounds timestamps to the millisecond, which is no change of rate."""
