@@ -10,6 +10,7 @@ import pytest
 from world import game
 
 import playmill
+from playmill._run.pool import Pool
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +84,34 @@ def test_nothing_heavy_is_imported_until_it_is_used(source):
         "print(*{'torch', 'scipy', 'duckdb', 'pyarrow', 'pydantic', 'vizdoom'} & sys.modules.keys())"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split() == []
+
+
+@pytest.mark.parametrize(
+    ("failure", "said"),
+    [
+        ("MemoryError()", "Out of memory"),
+        ("ImportError('libx264.so: failed to map segment from shared object')", "Out of memory"),
+        ("KeyError('fps')", "playmill failed unexpectedly (KeyError: 'fps')"),
+    ],
+)
+def test_no_failure_prints_a_traceback(failure, said):
+    script = (
+        f"import playmill._cli.commands as commands\ndef fail(): raise {failure}\n"
+        "commands.app.command()(fail); from playmill._cli import main; main()"
+    )
+    result = subprocess.run([sys.executable, "-c", script, "fail"], capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr.startswith(f"Error: {said}")) == (2, True)
+    assert "Traceback" not in result.stderr
+
+
+def allocate(size):
+    return len(bytearray(size))
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_item_that_needs_too_much_memory_costs_only_itself(workers):
+    with Pool(workers) as pool:
+        assert list(pool.map(allocate, [1, 1 << 60, 3], lost=str)) == [1, str(1 << 60), 3]
 
 
 def test_every_public_name_resolves():

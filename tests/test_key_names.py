@@ -112,6 +112,11 @@ def test_a_mapping_overrules_a_recorders_name(tmp_path):
     assert read(tmp_path, "time,type,code\n0,keydown,KeyQ\n", meta=meta)[1].controls == ["action_lean"]
 
 
+def test_a_mapping_scales_the_mouse_of_any_event_log(tmp_path):
+    meta = {"columns": {"DeltaX": {"name": "mouse_dx", "scale": -2}}}
+    assert read(tmp_path, "time,type,DeltaX\n0.1,mousemove,3\n", meta=meta)[::2] == ({"mouse_dx": [0, -6, 0]}, [])
+
+
 def test_signs_and_words_that_are_no_keys(tmp_path):
     rows = "".join(f"{i + 2},{i},1,0,0,{i / 3}\n" for i in range(4))
     log = read(tmp_path, "%,frame,w,pause,keys,alpha1\n" + rows, frames=4)[1]

@@ -2,6 +2,9 @@
 
 import gc
 import os
+import sys
+
+from playmill._cli.failures import describe, describe_failures_in_threads
 
 
 def main() -> None:
@@ -9,9 +12,26 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage, and looking for some is a good part of a short run's start and end.
     gc.set_threshold(100_000)
-    from playmill._cli.commands import run
-
+    traceback_wanted = bool(os.environ.get("PLAYMILL_TRACEBACK"))
+    if not traceback_wanted:
+        describe_failures_in_threads()
     try:
-        run()
+        from playmill._cli.commands import app
+
+        app(prog_name="playmill")
+    except Exception as error:
+        if traceback_wanted:
+            raise
+        _report(error)
+        sys.exit(2)
     finally:
         gc.freeze()
+
+
+def _report(error: Exception) -> None:
+    try:
+        from playmill._cli.terminal import say
+
+        say(describe(error), "red", err=True)
+    except (ImportError, MemoryError):  # too little memory even for that
+        print(describe(error), file=sys.stderr)

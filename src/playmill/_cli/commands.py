@@ -1,6 +1,5 @@
 """The list of commands. Each is one call of the API, and some words about its result."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -13,7 +12,6 @@ from playmill._cli.inferring import idm
 from playmill._cli.modelling import world
 from playmill._cli.recording import demo, record
 from playmill._cli.terminal import say
-from playmill._errors import PlaymillError
 
 app = typer.Typer(
     help="Audit recorded play and curate it into training data for world models.",
@@ -43,18 +41,3 @@ def _options(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:
     pass
-
-
-def run() -> None:
-    try:
-        app(prog_name="playmill")
-    except PlaymillError as error:
-        say(f"Error: {str(error).strip()}", "red", err=True)
-        sys.exit(2)
-    except OSError as error:
-        say(
-            f"Error: {error.filename or 'a file'}: {error.strerror or error}. Check the path and the disk.",
-            "red",
-            err=True,
-        )
-        sys.exit(2)

@@ -18,7 +18,7 @@ from playmill._formats.events import Chunk, Reshaper, lists_events
 from playmill._formats.key_names import repeats_as_two
 from playmill._formats.limits import CHUNK, HEADER_WITHIN, MAX_COLUMNS, MAX_VALUES, check_size
 from playmill._formats.meta import Mapped
-from playmill._formats.naming import Names
+from playmill._formats.naming import MAP_IT, Names
 from playmill._formats.numbers import decimal_mark, is_date, to_numbers
 from playmill._formats.text import MAX_LINE, MAX_UNPACKED, Text, open_text, text_lines
 from playmill._formats.workbook import open_workbook
@@ -168,6 +168,8 @@ def _in_our_shape(chunks: Iterator[Chunk], names: Names, remarks: list[str]) -> 
     reshaper = Reshaper(lambda theirs: names.column(theirs).name, names.is_mapped)
     if lists_events(first[1], reshaper.ours):
         yield from map(reshaper.reshaped, chain([first], chunks))
+        if not reshaper.changes:
+            raise PlaymillError(f"has no event of a key, a button or the mouse's `dx` and `dy`. {MAP_IT}")
         remarks += reshaper.remarks()
     else:
         yield from chain([first], chunks)
@@ -198,18 +200,22 @@ def _collect(chunks: Iterator[Chunk], mapping: dict[str, Mapped], mark: str | No
         lines.append(np.array(numbers, np.uint32))
         rows += len(numbers)
     found = Cells(np.concatenate(lines or [np.zeros(0, np.int64)]), {}, list(labels), {}, names, dated, remarks)
+    # In a table, `Control` is the browser's name for a key.
+    lists_changes = {"control", "value"} <= {names.column(theirs).name for theirs in parts}
     for theirs in list(parts):
         have = parts.pop(theirs)
         pieces = [have.pop(i) if i in have else np.full(len(part), np.nan) for i, part in enumerate(lines)]
-        _add_column(found, names, theirs, np.concatenate(pieces), text.get(theirs))
+        _add_column(found, names, theirs, np.concatenate(pieces), text.get(theirs), lists_changes)
     return found
 
 
-def _add_column(cells: Cells, names: Names, theirs: str, values: np.ndarray, text: tuple[int, str] | None) -> None:
+def _add_column(
+    cells: Cells, names: Names, theirs: str, values: np.ndarray, text: tuple[int, str] | None, lists_changes: bool
+) -> None:
     blank = bool(np.isnan(values).all())
     if blank and not theirs.strip():
         return
-    meaning = names.column(theirs) if cells.labels else names.control(theirs)
+    meaning = names.column(theirs) if lists_changes else names.control(theirs)
     if is_key(meaning.name) and len(values):
         if repeats_as_two(theirs) and _among(values, (0, 1, _REPEAT)):
             values = np.minimum(values, 1)

@@ -24,6 +24,7 @@ class Header(NamedTuple):
     score: int
     line: int  # from 0
     separator: str
+    names_controls: bool
 
 
 def find_header(head: Sequence[str], mapping: Mapping[str, Mapped]) -> Header | None:
@@ -35,9 +36,10 @@ def find_header(head: Sequence[str], mapping: Mapping[str, Mapped]) -> Header | 
             names = Names(mapping)
             if names.find_clock([cell.strip("'") for cell in cells]):
                 ours = {names.control(_unquoted(cell)).name for cell in cells}
-                score = 1 + 2 * sum(is_event_part(name) or names_control(name) for name in ours)
+                controls = sum(is_event_part(name) or names_control(name) for name in ours)
+                score = 1 + 2 * controls
                 score = score + (len(cells) > 1) if separator != " " else score - 2
-                found.append(Header(score, number, separator))
+                found.append(Header(score, number, separator, controls > 0))
     return max((header for header in found if header.score > 0), key=lambda header: header.score, default=None)
 
 

@@ -14,6 +14,7 @@ from playmill._errors import PlaymillError
 from playmill._formats.evdev import evdev_name, is_evdev_type
 from playmill._formats.key_names import BUTTONS, recorded_control, recorded_key
 from playmill._formats.keys import virtual_key
+from playmill._formats.naming import MAP_IT
 from playmill._formats.numbers import to_numbers
 
 Chunk = tuple[Sequence[int], dict[str, Sequence[Any]]]  # line numbers, and cells by the file's own names
@@ -90,6 +91,7 @@ class Reshaper:
 
     ours: Callable[[str], str]  # a column's name, or what the description maps it to
     is_mapped: Callable[[str], bool]
+    changes: int = 0
     unknown: int = 0  # events of a kind that is no input
     positions: int = 0  # mouse moves that say where the cursor is, and not how far the mouse went
     _kinds: set[str] = field(default_factory=set)
@@ -99,26 +101,30 @@ class Reshaper:
         roles = _roles(columns, self.ours)
         cells = {role: [_text(cell) for cell in columns[theirs]] for role, theirs in roles.items()}
         self._kinds.update(map(_bare, set(cells.get("type", ()))))
+        # Under its own name, a mapped column keeps its scale.
+        mapped = {axis: roles[axis] for axis in ("dx", "dy") if axis in roles and self.is_mapped(roles[axis])}
+        motion = {"dx": "mouse_dx", "dy": "mouse_dy"} | mapped
         rows, controls, values = [], [], []
         for row, parts in enumerate(zip(*cells.values(), strict=True)):
             try:
-                for control, value in self._changes(dict(zip(cells, parts, strict=True))):
+                for control, value in self._changes(dict(zip(cells, parts, strict=True)), motion):
                     rows.append(row)
                     controls.append(control)
                     values.append(value)
             except PlaymillError as error:
                 raise PlaymillError(f"line {numbers[row]} {error}") from None
+        self.changes += len(rows)
         clocks = [theirs for theirs in columns if self.ours(theirs) in ("time", "frame")]
         kept: dict[str, Sequence[Any]] = {theirs: [columns[theirs][row] for row in rows] for theirs in clocks}
         return [numbers[row] for row in rows], kept | {"control": controls, "value": values}
 
     def remarks(self) -> Iterator[str]:
         if self.positions:
-            yield "its mouse moves have no `dx` or `movementX`, so the mouse's motion is not read."
+            yield f"its mouse moves have no `dx` or `movementX`, so the mouse's motion is not read. {MAP_IT}"
         if self.unknown:
             yield "its events that are not of a key, a button or the mouse are not read."
 
-    def _changes(self, event: dict[str, str]) -> Iterator[tuple[str, Any]]:
+    def _changes(self, event: dict[str, str], motion: dict[str, str]) -> Iterator[tuple[str, Any]]:
         kind = _bare(event.get("type", ""))
         device = "button" if "mouse" in event.get("device", "").lower() else ""
         if kind == "keypress" and "keydown" in self._kinds:
@@ -127,7 +133,7 @@ class Reshaper:
             yield self._pressed(event, edge[1] or device), int(not edge[2].startswith(("up", "release")))
         elif _MOVE.fullmatch(kind):
             self.positions += "dx" not in event and "dy" not in event
-            yield from ((f"mouse_{axis}", event[axis]) for axis in ("dx", "dy") if event.get(axis, "").strip())
+            yield from ((name, event[axis]) for axis, name in motion.items() if event.get(axis, "").strip())
         elif _SCROLL.fullmatch(kind) and (event.get("wheel") or event.get("dy")):
             # Browsers disagree on the pixels in a notch. pynput counts notches, with up positive.
             amount = float(np.nan_to_num(to_numbers([event.get("wheel") or event["dy"]], ".")[0][0]))

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from playmill._episode.recording import LogFile, Recording
 from playmill._errors import PlaymillError
+from playmill._formats.file_kinds import LOGS, VIDEOS, composed, folded
 from playmill._formats.meta import Meta, merge, read_meta
 from playmill._video.source import Video
 
-VIDEOS = (".mp4", ".mkv", ".mov", ".webm", ".avi", ".m4v", ".ts", ".m2ts", ".mts", ".flv", ".wmv")
-LOGS = (".csv", ".tsv", ".jsonl", ".parquet")
+__all__ = ["FOLDER_META", "LOGS", "VIDEOS", "Folder", "described", "printable"]
+
 FOLDER_META = "playmill.json"
 
 
@@ -28,18 +29,18 @@ class Folder:
     above: "Folder | None" = None  # None in the source itself
     named: Path | None = None  # the source, where that is one file
     troubles: dict[str, str] = field(default_factory=dict)  # of the whole source: by reader, why it could not look
-    listed: dict[str, Path] = field(init=False)  # every file, taken or not, by its name in lower case
+    listed: dict[str, Path] = field(init=False)  # every file, taken or not, by its folded name
 
     def __post_init__(self) -> None:
-        self.listed = {name.lower(): path for name, path in self.files.items()}
+        self.listed = {folded(name): path for name, path in self.files.items()}
 
     def ending(self, *suffixes: str) -> list[Path]:
         """The files with any of these lower-case extensions."""
         return [path for name, path in self.files.items() if name.lower().endswith(suffixes)]
 
     def take(self, name: str) -> Path | None:
-        """Claim the file of this name, in any letter case."""
-        other_case = self.listed.get(name.lower())
+        """Claim the file of this name, in any letter case and Unicode form."""
+        other_case = self.listed.get(folded(name))
         return self.files.pop(name, None) or (self.files.pop(other_case.name, None) if other_case else None)
 
     def take_video(self, stem: str) -> Path | None:
@@ -47,7 +48,7 @@ class Folder:
 
     def nearby(self, names: list[str], levels: int) -> Path | None:
         """The first of these files that is here or up to so many folders above. It stays for others to use too."""
-        here = next((self.listed[name.lower()] for name in names if name.lower() in self.listed), None)
+        here = next((self.listed[name] for name in map(folded, names) if name in self.listed), None)
         return here or (self.above.nearby(names, levels - 1) if self.above and levels else None)
 
     def take_all(self) -> None:
@@ -64,6 +65,10 @@ class Folder:
                 f"names {named[:200]!r}, which lies outside the source and is not followed. "
                 "Put the file inside the source, and name it by a relative path."
             )
+        if (self.root / below).parent == self.path:
+            listed = self.listed.get(folded(posixpath.basename(below)))
+            if listed and composed(listed.name) == composed(posixpath.basename(below)):
+                return listed
         return self.root / below
 
     def recording(
@@ -105,4 +110,4 @@ def described(above: Meta | PlaymillError, path: Path | None) -> Meta | Playmill
 
 
 def printable(name: str) -> str:
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return composed(os.fsencode(name).decode(errors="backslashreplace"))

@@ -59,8 +59,8 @@ class Names:
 def table_remarks(state: Mapping[str, np.ndarray], names: Names) -> Iterator[str]:
     if unknown := _like_controls(state, names):
         yield (
-            f"no control is known by the name {_listed(unknown)}, so that is read as state and not as an action. "
-            'If it is an input, map it under "columns" in playmill.json, to a key or to `action_NAME`.'
+            f"no control is known by the name {_listed(unknown)}, so that is read as state. "
+            f"An input needs a key's name or `action_NAME`. {MAP_IT}"
         )
     if names.unused:
         yield _unmatched(names.unused)
@@ -96,7 +96,7 @@ def _switches(values: np.ndarray) -> bool:
 
 
 def _unmatched(unused: list[str]) -> str:
-    return f'"columns" in its description maps {_listed(unused)}, which the log does not have. Check the spelling.'
+    return f'"columns" in its description maps {_listed(unused)}, which the log does not have. {MAP_IT}'
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -31,8 +31,8 @@ def as_declared(recording: Recording) -> Recording:
 
 
 def assuming_no_inputs(recordings: list[Recording]) -> list[Recording]:
-    """Where no recording has a log, none has lost one."""
-    if any(recording.log and recording.has_inputs for recording in recordings):
+    """Where no recording has a log, none has lost one. A file that may be a log, but is not read, counts as one."""
+    if any((recording.log or recording.lacks) and recording.has_inputs for recording in recordings):
         return recordings
     return [
         replace(r, log=NoLog(r.video.path, False), meta=r.meta | {"inputs": "none"})

@@ -1,18 +1,24 @@
 """The plain folder: videos, logs and descriptions that share a name."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from playmill._episode.recording import LogFile, Reading, Recording
+from playmill._errors import PlaymillError
 from playmill._formats import owl, vpt
-from playmill._formats.folder import LOGS, VIDEOS, Folder
+from playmill._formats.file_kinds import DESCRIPTIONS, LOGS, MAYBE_LOGS, VIDEOS, composed, folded, holds_log, split_name
+from playmill._formats.folder import Folder, described, printable
 from playmill._formats.logs import PlainLog
-from playmill._formats.meta import Meta
+from playmill._formats.meta import Meta, column_map
 from playmill._formats.text import open_text
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
+
+_ORDER = (*VIDEOS, *LOGS, *MAYBE_LOGS, *DESCRIPTIONS)
+_GLANCE = 4096  # characters
 
 
 class _AnyLog(LogFile):
@@ -22,8 +28,8 @@ class _AnyLog(LogFile):
         head = ""
         if self.path.suffix.lower() not in (".parquet", ".xlsx"):
             with open_text(self.path) as file:
-                head = file.read(4096)
-        if vpt.begins_log(head) and self.path.suffix.lower() == ".jsonl":
+                head = file.read(_GLANCE)
+        if vpt.begins_log(head) and head.lstrip().startswith("{"):
             return vpt.VptLog(self.path).read(meta, index)
         if owl.begins_log(head):
             return owl.OwlLog(self.path).read(meta, index)
@@ -31,25 +37,62 @@ class _AnyLog(LogFile):
 
 
 def find(folder: Folder) -> Iterator[Recording]:
-    order = (*VIDEOS, *LOGS, ".json")
-    wanted = folder.ending(*order)
-    stems = {path.stem for path in folder.ending(*VIDEOS)}
-    other_case = {stem.lower(): stem for stem in sorted(stems)}
-    named: dict[str, list[Path]] = defaultdict(list)
-    for path in sorted(wanted, key=lambda path: order.index(path.suffix.lower())):
-        named[path.stem if path.stem in stems else other_case.get(path.stem.lower(), path.stem)].append(path)
-    for stem, paths in named.items():
-        videos, logs, metas = ([p for p in paths if p.suffix.lower() in kind] for kind in (VIDEOS, LOGS, (".json",)))
+    for stem, paths in _by_stem(folder).items():
+        videos, logs, maybe_logs, descriptions = (
+            [path for path in paths if split_name(path.name)[1] in kind]
+            for kind in (VIDEOS, LOGS, MAYBE_LOGS, DESCRIPTIONS)
+        )
+        description = descriptions[0] if descriptions else None
+        if maybe_logs:
+            meta = described(folder.meta, description)
+            mapping = {} if isinstance(meta, PlaymillError) else column_map(meta)
+            logs += [path for path in maybe_logs if holds_log(path, mapping, bool(videos) and not logs)]
         if videos or logs:
-            yield folder.recording(
+            recording = folder.recording(
                 stem,
                 Video(videos[0]) if videos else None,
                 _AnyLog(logs[0]) if logs else None,
                 None if videos and logs else {"format": "plain"},
-                description=metas[0] if metas else None,
+                description=description,
                 remarks=tuple(
                     f"{extra.name} is not read, because {kind[0].name} has the same name."
-                    for kind in (videos, logs)
+                    for kind in (videos, logs, descriptions)
                     for extra in kind[1:]
                 ),
             )
+            yield _with_cameras(recording, stem, folder) if videos else recording
+
+
+def _by_stem(folder: Folder) -> dict[str, list[Path]]:
+    """The files of each recording, best first. A file goes with the video whose name is nearest to its own."""
+    stems = sorted({split_name(path.name)[0] for path in folder.ending(*VIDEOS)})
+    by_spelling = [{spelled(stem): stem for stem in stems} for spelled in (str, composed, folded)]
+
+    def videos_stem(stem: str) -> str | None:
+        spellings = zip(by_spelling, (stem, composed(stem), folded(stem)), strict=True)
+        return next((videos[spelling] for videos, spelling in spellings if spelling in videos), None)
+
+    def rank(path: Path) -> tuple[bool, int]:
+        stem, suffix = split_name(path.name)
+        return videos_stem(stem) is None, _ORDER.index(suffix)
+
+    named: dict[str, list[Path]] = defaultdict(list)
+    for path in sorted(folder.ending(*_ORDER), key=rank):
+        stem = split_name(path.name)[0]
+        # Programs add their extension to a whole name, as in run3.mp4.csv and run3.csv.txt.
+        named[videos_stem(stem) or videos_stem(split_name(stem)[0]) or stem].append(path)
+    return named
+
+
+def _with_cameras(recording: Recording, stem: str, folder: Folder) -> Recording:
+    """A description's `"cameras": ["wrist"]` makes NAME.wrist.mp4 a further view."""
+    names, cameras, remarks = recording.meta.get("cameras"), {}, list(recording.remarks)
+    for name in names if isinstance(names, list) else ():
+        if isinstance(name, str) and re.fullmatch(r"\w+", name):
+            if path := folder.nearby([f"{stem}.{name}{suffix}" for suffix in VIDEOS], 0):
+                cameras[name] = Video(path)
+            else:
+                remarks.append(
+                    printable(f"Its description lists the camera {name}, and {stem}.{name}.mp4 is not there.")
+                )
+    return replace(recording, cameras=cameras, remarks=tuple(remarks))

@@ -8,7 +8,18 @@ from pathlib import Path
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
 from playmill._formats import csgo, lerobot, nitrogen, owamcap, owl, p2p, plain, plugins, shards, vpt
-from playmill._formats.folder import FOLDER_META, LOGS, VIDEOS, Folder, described, printable
+from playmill._formats.file_kinds import (
+    DESCRIPTIONS,
+    LOGS,
+    MAYBE_LOGS,
+    VIDEOS,
+    composed,
+    folded,
+    is_source_code,
+    split_name,
+)
+from playmill._formats.folder import FOLDER_META, Folder, described, printable
+from playmill._formats.lone import explained
 from playmill._formats.no_inputs import as_declared
 from playmill._run.places import listing
 
@@ -40,12 +51,13 @@ def find_recordings(source: Path) -> list[Recording]:
     if not found:
         raise PlaymillError(
             f"{source} holds no recordings. Name a folder with NAME{'/'.join(VIDEOS)} beside "
-            f"NAME{'/'.join(LOGS)}, or with one of the formats in docs/formats.md.{also}"
+            f"NAME{'/'.join((*LOGS, *MAYBE_LOGS))}, or with one of the formats in docs/formats.md.{also}"
         )
     for trouble in troubles.values():
         print(f"playmill: {printable(trouble)}", file=sys.stderr)
     # A video can lie apart from the log that names it.
     used = {r.video.path for r in found if r.video and r.log}
+    used |= {camera.path for r in found for camera in r.cameras.values()}
     found = [r for r in vpt.without_found(found) if r.log or not r.video or r.video.path not in used]
     if also:
         found = [
@@ -60,11 +72,15 @@ def _of_file(parent: Folder, source: Path) -> list[Recording]:
     if source.suffix.lower() in VIDEOS:
         folder.files = {name: path for name, path in folder.files.items() if not name.lower().endswith(VIDEOS)}
     folder.files[source.name] = source
-    found = list(_recordings(folder))
+    found = _recordings(folder)
     # The logs of one long video can lie in folders that are named after it.
-    for name in [name for name in folder.folders if name == source.stem or name.startswith(f"{source.stem}_chunk_")]:
+    for name in [name for name in folder.folders if _is_named_after(name, source)]:
         found += _walk(_below(folder, name), set())
     return [r for r in found if any(part and part.path == source for part in (r.video, r.log))]
+
+
+def _is_named_after(folder: str, video: Path) -> bool:
+    return composed(folder) == composed(video.stem) or composed(folder).startswith(composed(f"{video.stem}_chunk_"))
 
 
 def _walk(unopened: Folder, parents: set[Path]) -> Iterator[Recording]:
@@ -89,12 +105,22 @@ def _below(folder: Folder, name: str) -> Folder:
 def _opened(folder: Folder) -> Folder:
     # Names that start with a dot are the litter of file managers and of unfinished copies.
     files, folders = ({p.name: p for p in paths if not p.name.startswith(".")} for paths in listing(folder.path))
-    return replace(folder, meta=described(folder.meta, files.pop(FOLDER_META, None)), files=files, folders=folders)
+    meta = folder.meta
+    # Where several spellings lie in one folder, the exact one is read last and so overrules the others.
+    for name in sorted(filter(_is_folder_meta, files), key=lambda name: name == FOLDER_META):
+        meta = described(meta, files.pop(name))
+    logged = {folded(split_name(name)[0]) for name in files if name.lower().endswith(LOGS)}
+    files = {name: path for name, path in files.items() if folded(path.stem) in logged or not is_source_code(path)}
+    return replace(folder, meta=meta, files=files, folders=folders)
 
 
-def _recordings(folder: Folder) -> Iterator[Recording]:
-    for find in _FORMATS:
-        yield from find(folder)
+def _is_folder_meta(name: str) -> bool:
+    stem, suffix = split_name(name)
+    return suffix in DESCRIPTIONS and f"{stem.lower()}.json" == FOLDER_META
+
+
+def _recordings(folder: Folder) -> list[Recording]:
+    return explained([recording for find in _FORMATS for recording in find(folder)], folder)
 
 
 def _distinct(recordings: list[Recording]) -> list[Recording]:

@@ -5,13 +5,14 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from playmill._errors import PlaymillError
-from playmill._formats.delimited import find_header
+from playmill._formats.delimited import Header, find_header
 from playmill._formats.limits import HEADER_WITHIN, check_size
 from playmill._formats.meta import Mapped
 from playmill._formats.text import Text, check_unpacked, scratch_file
@@ -23,27 +24,44 @@ _MOST_HELD = 64 << 20  # bytes of the parts that are read whole, such as the sha
 
 def open_workbook(path: Path, mapping: Mapping[str, Mapped], remarks: list[str]) -> Text:
     """The first sheet that has a log's header, as CSV with the sheet's own row numbers."""
+    with _sheets(path) as sheets, ExitStack() as unless_done:
+        logs = [sheet for sheet in sheets if _header(sheet, mapping)]
+        if len(logs) > 1:
+            remarks.append(f"several of its sheets hold a log, and only {logs[0].title!r} is read.")
+        target, packed_size = unless_done.enter_context(scratch_file()), path.stat().st_size
+        for line in _lines((logs or sheets)[0]):
+            check_unpacked(target.tell(), packed_size)
+            target.write(line.encode(errors="replace"))
+        text = Text(target)
+        unless_done.pop_all()
+        return text
+
+
+def has_log_sheet(path: Path, mapping: Mapping[str, Mapped]) -> bool:
+    with _sheets(path) as sheets:
+        return any((header := _header(sheet, mapping)) and header.names_controls for sheet in sheets)
+
+
+def _header(sheet: Any, mapping: Mapping[str, Mapped]) -> Header | None:
+    return find_header(list(islice(_lines(sheet), HEADER_WITHIN)), mapping)
+
+
+@contextmanager
+def _sheets(path: Path) -> Iterator[list[Any]]:
     import openpyxl
 
-    target = scratch_file()
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of styles that it does not know
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of styles that it does not know
+        try:
             _check_parts(file, path.stat().st_size)
-            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
-            logs = [s for s in sheets[:_MOST_SHEETS] if find_header(list(islice(_lines(s), HEADER_WITHIN)), mapping)]
-            if len(logs) > 1:
-                remarks.append(f"several of its sheets hold a log, and only {logs[0].title!r} is read.")
-            for line in _lines((logs or sheets)[0]):
-                check_unpacked(target.tell(), path.stat().st_size)
-                target.write(line.encode(errors="replace"))
-        return Text(target)
-    except (PlaymillError, MemoryError):
-        target.close()
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip, XML and number parsers raise
-        target.close()
-        cause = str(error)[:200] or type(error).__name__
-        raise PlaymillError(f"is not a complete Excel workbook ({cause}). Copy it again, or save it as CSV.") from None
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            yield book.worksheets[:_MOST_SHEETS]
+        except (PlaymillError, MemoryError):
+            raise
+        except Exception as error:  # openpyxl passes on whatever its zip, XML and number parsers raise
+            cause = str(error)[:200] or type(error).__name__
+            raise PlaymillError(
+                f"is not a complete Excel workbook ({cause}). Copy it again, or save it as CSV."
+            ) from None
 
 
 def _check_parts(file: IO[bytes], packed_size: int) -> None:

@@ -74,9 +74,9 @@ class Processes:
 
 
 def _failed(future: Future) -> bool:
-    """Waits for it, and tells whether the pool broke down first."""
+    """Waits for it, and tells whether the pool broke down first or its worker ran out of memory."""
     try:
-        return isinstance(future.exception(), BrokenExecutor)
+        return isinstance(future.exception(), BrokenExecutor | MemoryError)
     except CancelledError:
         return True
 

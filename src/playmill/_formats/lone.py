@@ -1,0 +1,71 @@
+"""Why a video has no log, or a log no video, although a file of its name lies beside it."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from playmill._episode.recording import Recording
+from playmill._formats.file_kinds import DESCRIPTIONS, LOGS, MAYBE_LOGS, VIDEOS, folded, split_name
+from playmill._formats.folder import Folder, printable
+
+# What players, cameras and downloaders leave beside a video: never its inputs, nor its pictures.
+_COMPANIONS = (
+    *(".jpg", ".jpeg", ".png", ".webp", ".thm", ".lrv", ".lrf", ".xmp", ".nfo", ".description"),
+    *(".srt", ".vtt", ".ass", ".wav", ".mp3", ".m4a", ".aac", ".flac", ".opus"),
+    *(".md", ".pdf", ".html", ".docx", ".md5", ".sha1", ".sha256", ".txt", *DESCRIPTIONS),
+)
+_FEWEST_ROWS = 10  # that make a list in a description look like a log
+
+
+def explained(recordings: list[Recording], folder: Folder) -> list[Recording]:
+    """The recordings of one folder, with `lacks` wherever the missing file may be there after all."""
+    if not any(map(_lone_file, recordings)):
+        return recordings
+    owners = {part.path: r for r in recordings for part in (r.video, r.log) if part and r.video and r.log}
+    by_start: dict[str, list[Path]] = defaultdict(list)
+    for name, path in folder.listed.items():
+        for dot in (place for place, character in enumerate(name) if character == "."):
+            by_start[name[:dot]].append(path)
+    found = []
+    for recording in recordings:
+        if alone := _lone_file(recording):
+            stem = split_name(alone.name)[0] if split_name(alone.name)[1] else alone.stem
+            others = [path for path in by_start[folded(stem)] if path != alone]
+            lacks = _lacks(recording, alone, stem, others, owners)
+            recording = replace(recording, lacks=lacks and printable(lacks))
+        found.append(recording)
+    return found
+
+
+def _lone_file(recording: Recording) -> Path | None:
+    part = recording.video or recording.log
+    return part.path if part and not (recording.video and recording.log) and not recording.lacks else None
+
+
+def _lacks(
+    recording: Recording, alone: Path, stem: str, others: list[Path], owners: dict[Path, Recording]
+) -> str | None:
+    wanted, own_kind = ("log", VIDEOS) if recording.video else ("video", (*LOGS, *MAYBE_LOGS))
+    start = f"{alone.name} has no {wanted} that is read:"
+    candidates = [path for path in others if not path.name.lower().endswith((*_COMPANIONS, *own_kind))]
+    for other in sorted(candidates, key=lambda path: not split_name(path.name)[1]):
+        other_stem, suffix = split_name(other.name)
+        if owner := owners.get(other):
+            if folded(other.stem) == folded(stem):
+                kind = owner.meta.get("format", "plain")
+                return f"{start} {other.name} belongs to the recording {owner.id}, of the format `{kind}`."
+        elif not suffix:
+            remedy = "Save it as CSV or JSON Lines" if recording.video else "Convert it to MP4 or MKV"
+            return f"{start} {other.name} lies beside it, and such files are not read. {remedy}."
+        elif folded(other_stem) != folded(stem):
+            return f"{start} {other.name} lies beside it. If they belong together, give them one name."
+        else:
+            kind = recording.meta.get("format", "plain")
+            return f"{start} {other.name} lies beside it, and the format `{kind}` does not take it. Rename both."
+    if recording.video and any(map(_is_rows, recording.meta.values())):
+        return f"{start} {stem}.json is read as its description. If it holds the inputs, save them as JSON Lines."
+    return None
+
+
+def _is_rows(value: object) -> bool:
+    return isinstance(value, list) and len(value) >= _FEWEST_ROWS and isinstance(value[0], dict | list)
