@@ -33,7 +33,9 @@ _ROLES = {
     "wheel": ("deltay",),
 }
 _PARTS = {name for names in _ROLES.values() for name in names}
-_EDGE = re.compile(r"(?:on)?(key|keyboard|mouse|pointer|mousebutton|button)?(down|press|pressed|repeat|up|released?)")
+_EDGE = re.compile(
+    r"(?:on|wm|wmsys)?(key|keyboard|mouse|pointer|mousebutton|button)?(down|press|pressed|repeat|up|released?)"
+)
 _MOVE = re.compile(r"(?:on)?(?:mouse|pointer)?(?:move|moved|motion)")
 _SCROLL = re.compile(r"(?:on)?(?:mouse)?(?:wheel|scroll)")
 _NUMBER = re.compile(r"\d{1,5}(\.0)?|0[xX][0-9a-fA-F]{1,4}")

@@ -56,6 +56,11 @@ class Processes:
         future = self._submit(work, item)
         if _failed(future):
             self.close()
+            if _lacks_memory(future):
+                # `lost` blames the item, which may be sound.
+                print(
+                    "playmill: a worker failed, most likely for lack of memory. Its file may be sound.", file=sys.stderr
+                )
             future = Future()
             future.set_result(lost(item))
         return future
@@ -79,6 +84,17 @@ def _failed(future: Future) -> bool:
         return isinstance(future.exception(), BrokenExecutor | MemoryError)
     except CancelledError:
         return True
+
+
+def _lacks_memory(future: Future) -> bool:
+    """Whether a worker said so, or died under a limit such as `ulimit -v`, at which native libraries just exit."""
+    if not future.cancelled() and isinstance(future.exception(), MemoryError):
+        return True
+    if sys.platform == "win32":
+        return False
+    import resource
+
+    return resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
 
 
 _interrupted = False
