@@ -1,17 +1,17 @@
 """Our LPIPS, FVD and JEDi beside their authors' code, on the same random weights and from the same pixels.
 
-python benchmarks/canonical.py PERCEPTUAL_SIMILARITY TATS JEPA JEDI
+python benchmarks/canonical.py PERCEPTUAL_SIMILARITY TATS
 
-The arguments are checkouts of richzhang/PerceptualSimilarity, songweige/TATS, facebookresearch/jepa and oooolga/JEDi.
-Their code needs torchvision, scikit-learn and tqdm. The exit status is 1 if a relative difference exceeds 1e-4.
+The arguments are checkouts of richzhang/PerceptualSimilarity and songweige/TATS, which need torchvision and tqdm.
+JEDi is the package videojedi, with the vjepa 0.1.2 that it pins.
+The exit status is 1 if a relative difference exceeds 1e-4.
 """
 
-import runpy
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -78,11 +78,11 @@ def check_fvd(checkout: Path):
         yield f"Fréchet distance of {n}", frechet(x, y), fvd.frechet_distance(torch.tensor(x), torch.tensor(y))
 
 
-def check_jedi(jepa: Path, jedi: Path):
-    sys.path.insert(0, str(jepa))
-    from src.models.attentive_pooler import AttentiveClassifier
-    from src.models.vision_transformer import VisionTransformer, vit_huge
-    from torchvision.transforms.functional import normalize
+def check_jedi():
+    from videojedi.mmd_polynomial import mmd_poly
+    from videojedi.V_JEPA import VJEPA, ClipAggregation
+    from vjepa.models.attentive_pooler import AttentiveClassifier
+    from vjepa.models.vision_transformer import VisionTransformer, vit_huge
 
     def checkpoint(encoder: nn.Module, probe: nn.Module) -> dict[str, torch.Tensor]:
         return encoder.state_dict(prefix="module.backbone.") | probe.state_dict(prefix="module.")
@@ -96,21 +96,22 @@ def check_jedi(jepa: Path, jedi: Path):
     norm = partial(nn.LayerNorm, eps=1e-6)
     encoder = scrambled(VisionTransformer(embed_dim=96, depth=2, num_heads=16, norm_layer=norm, **video))
     probe, pixels = scrambled(AttentiveClassifier(96, 16, num_classes=174)), clip(224, 224)
-    frames = normalize(torch.tensor(pixels).permute(0, 3, 1, 2) / 255, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-    expected = probe.pooler(encoder(frames[None].permute(0, 2, 1, 3, 4))).squeeze(1)
+    loaded = ClipAggregation(encoder, attend_across_segments=True), SimpleNamespace(module=probe)
+    # In place of the authors' downloads.
+    with patch("videojedi.V_JEPA.get_default_vjepa", return_value=loaded), patch("videojedi.V_JEPA.download_vjepa"):
+        expected = VJEPA().get_feats(torch.tensor(pixels).permute(0, 3, 1, 2)[None] / 255)
     with patch.object(canonical, "CANONICAL", [known._replace(build=partial(Vjepa, 96, 2))]):
         yield "V-JEPA, 96 wide and 2 deep", ours(checkpoint(encoder, probe), "JEDi", pixels), expected
 
-    mmd_poly = runpy.run_path(str(jedi / "videojedi" / "mmd_polynomial.py"))["mmd_poly"]
     x, y = RNG.normal(size=(200, 1280)), RNG.normal(0.1, 1.2, (300, 1280))
     yield "JEDi's MMD", polynomial_mmd(x, y), 100 * mmd_poly(x, y, degree=2, coef0=0)
 
 
 @torch.no_grad()
-def main(perceptual_similarity: Path, tats: Path, jepa: Path, jedi: Path) -> bool:
+def main(perceptual_similarity: Path, tats: Path) -> bool:
     torch.manual_seed(0)
     differences = []
-    for name, got, expected in (*check_lpips(perceptual_similarity), *check_fvd(tats), *check_jedi(jepa, jedi)):
+    for name, got, expected in (*check_lpips(perceptual_similarity), *check_fvd(tats), *check_jedi()):
         expected = np.asarray(expected)
         differences.append(np.abs(got - expected).max() / np.abs(expected).max())
         print(f"{name:30} relative difference {differences[-1]:.1e}")
@@ -118,6 +119,6 @@ def main(perceptual_similarity: Path, tats: Path, jepa: Path, jedi: Path) -> boo
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 5:
+    if len(sys.argv) != 3:
         sys.exit(__doc__)
     sys.exit(not main(*map(Path, sys.argv[1:])))

@@ -2,6 +2,7 @@ import hashlib
 import json
 import subprocess
 import sys
+import zlib
 from fractions import Fraction
 from functools import partial
 
@@ -15,7 +16,7 @@ from world import game, number_of, write_video
 
 from playmill import PlaymillError
 from playmill._appearance import canonical
-from playmill._appearance.backbones import backbone_named
+from playmill._appearance.backbones import Backbone, backbone_named
 from playmill._appearance.clips import View, footage_of
 from playmill._appearance.compare import appearance
 from playmill._appearance.formulas import feature_distance, frechet, polynomial_mmd, psnr
@@ -226,7 +227,7 @@ def test_i3d_is_named_fvd_and_gives_400_logits(tmp_path):
 
 def test_only_a_whole_vit_h_is_named_jedi(real, faithful, tmp_path, monkeypatch):
     with torch.device("meta"):
-        for build, name, count in ((Vjepa, "JEDi", 651_694_080), (on_vgg16, "LPIPS", 14_716_160)):
+        for build, name, count in ((Vjepa, "JEDi", 653_333_760), (on_vgg16, "LPIPS", 14_716_160)):
             tensors = build().state_dict()
             known, lacking = canonical.closest({name: tuple(own.shape) for name, own in tensors.items()})
             assert (known.metric, lacking, sum(own.numel() for own in tensors.values())) == (name, {}, count)
@@ -237,6 +238,22 @@ def test_only_a_whole_vit_h_is_named_jedi(real, faithful, tmp_path, monkeypatch)
     monkeypatch.setattr(canonical, "CANONICAL", [canonical.CANONICAL[-1]._replace(build=small)])
     _, jedi = appearance(faithful, real, backbones=[tmp_path], clips=2).metrics
     assert jedi["name"] == "JEDi" and jedi["samples"] == 2 and jedi["real"] > 0
+
+
+def test_jedi_has_the_values_of_its_authors_package():
+    """They are those of videojedi 1.1.0 with vjepa 0.1.2, on these weights and pixels."""
+
+    def seeded(name, shape):
+        values = np.random.default_rng(zlib.crc32(name.encode())).normal(size=shape)
+        return torch.tensor(values / np.sqrt(np.prod(shape[1:])), dtype=torch.float32)
+
+    network = Vjepa(32, 1).eval()
+    network.load_state_dict({name: seeded(name, own.shape) for name, own in network.state_dict().items()})
+    backbone = Backbone("seeded", "JEDi", network, torch.device("cpu"), ())
+    clips = [np.random.default_rng(n).integers(0, 64 * (n + 1), (16, 224, 224, 3), np.uint8) for n in range(4)]
+    features = np.concatenate([backbone.run(clip) for clip in clips])
+    assert features[0, :4] == pytest.approx([0.637695, 0.463645, -2.681942, 5.530005], abs=1e-4)
+    assert polynomial_mmd(features[:2], features[2:]) == pytest.approx(63.6161, rel=1e-4)
 
 
 def test_bad_backbones_are_refused_with_a_remedy(real, faithful, vjepa2, tmp_path, monkeypatch):

@@ -35,8 +35,9 @@ class _Pooler(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.query_tokens = nn.Parameter(torch.zeros(1, 1, width))
-        # The checkpoint also has an output projection, which the authors' model never applies.
-        xattn = nn.ModuleDict({"q": nn.Linear(width, width), "kv": nn.Linear(width, 2 * width)})
+        xattn = nn.ModuleDict(
+            {"q": nn.Linear(width, width), "kv": nn.Linear(width, 2 * width), "proj": nn.Linear(width, width)}
+        )
         self.cross_attention_block = nn.ModuleDict(
             {"norm1": nn.LayerNorm(width), "xattn": xattn, "norm2": nn.LayerNorm(width), "mlp": _mlp(width)}
         )
@@ -44,7 +45,9 @@ class _Pooler(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         part = self.cross_attention_block.get_submodule
         key, value = part("xattn.kv")(part("norm1")(tokens)).chunk(2, -1)
-        x = self.query_tokens + _attended(part("xattn.q")(self.query_tokens), key, value)
+        attended = _attended(part("xattn.q")(self.query_tokens), key, value)
+        # JEDi pins the package vjepa 0.1.2, which applies this projection. Not every copy of V-JEPA's code does.
+        x = self.query_tokens + part("xattn.proj")(attended)
         return x + part("mlp")(part("norm2")(x))
 
 
