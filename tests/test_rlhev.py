@@ -7,21 +7,22 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import threading
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from functools import partial
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 pytest.importorskip("mujoco")
+from rooms import room
 from servers import kill, running
 
 import playmill
 from playmill import PlaymillError
 from playmill._rlhev.acceptance import Acceptance
 from playmill._rlhev.briefs import Brief
-from playmill.scene import Chat, Traces, best_of, export, propose, repair, reward, reward_function, verify
+from playmill.scene import Traces, best_of, export, propose, repair, reward, reward_function, verify
 
 pytestmark = pytest.mark.xdist_group("rlhev")
 
@@ -156,30 +157,23 @@ def test_the_export_loads_in_datasets(tmp_path, monkeypatch):
     assert not (tmp_path / "out/accepted.parquet").exists()
 
 
-def test_a_chat_server_proposes_and_repairs(tmp_path, monkeypatch):
-    asked, answers = [], [503, f"Sure! {json.dumps(FLOATING)}", json.dumps(SOUND), 401]
+def test_an_export_does_not_say_where_a_scenes_file_lies(tmp_path):
+    (folder := tmp_path / "private-folder").mkdir()
+    room("door").write(folder / "cellar.glb")
+    store = propose(tmp_path / "t.db", "any", proposer=lambda brief, seed: folder / "cellar.glb", count=1)
+    export(store.path, tmp_path / "out")
+    (row,) = pq.read_table(tmp_path / "out/rewards.parquet").to_pylist()
+    assert row["path"] == "cellar.glb" and "private-folder" not in str(row)
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            asked.append((self.path, self.headers["authorization"], body))
-            self.send_response(answer if isinstance(answer := answers.pop(0), int) else 200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": answer}}]}).encode())
 
-    monkeypatch.setenv("OPENAI_API_KEY", "k")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("playmill._rlhev.chat._WAITS", (0,))
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        chat = Chat(f"http://127.0.0.1:{server.server_port}/v1/", "tiny")
-        propose(tmp_path / "t.db", "a cellar", proposer=chat, repairer=chat.repair, count=1)
-        with pytest.raises(PlaymillError, match="401"):
-            propose(tmp_path / "t.db", "a cellar", proposer=chat, repairer=chat.repair, count=2)
-        server.shutdown()
-    assert [(own.maker, own.scene.passed) for own in Traces(tmp_path / "t.db")] == [("tiny", False), ("tiny", True)]
-    assert asked[0][:2] == ("/v1/chat/completions", "Bearer k")
-    assert "crate floats" in asked[2][2]["messages"][-1]["content"]
+def test_a_proposer_with_other_numbers_or_settings_is_run_again(tmp_path):
+    def sized(brief, seed, width):
+        return SOUND | {"room": [width, 4, 4]}
+
+    proposers = [lambda *_: SOUND | {"room": [8, 4, 4]}, lambda *_: SOUND | {"room": [9, 4, 4]}]
+    for proposer in (*proposers, *proposers, *(partial(sized, width=width) for width in (10, 11, 10))):
+        store = propose(tmp_path / "t.db", "any", proposer=proposer, count=1)
+    assert [trace.layout["room"][0] for trace in store] == [8, 9, 10, 11]
 
 
 def test_review_in_a_browser_loses_no_verdict_on_a_kill(store, page):

@@ -19,7 +19,7 @@ from playmill._cli.options import (
     check_target,
     make_report,
 )
-from playmill._cli.terminal import progress_bars, say, say_json, say_table
+from playmill._cli.terminal import progress_bars, say, say_json, say_table, say_warnings
 from playmill._errors import PlaymillError
 from playmill._report import words
 from playmill._run.places import refuse_inside
@@ -114,6 +114,7 @@ def propose(
             traces, briefs, proposer=make, count=count, repairer=getattr(mend, "repair", mend), repairs=repairs,
             seed=seed, profile=profile, context=context, engine=engine, workers=workers, progress=progress,
         )  # fmt: skip
+    say_warnings(store.warnings)
     say_json(store.to_dict()) if as_json else _say_store(store, traces)
 
 

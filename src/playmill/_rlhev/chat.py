@@ -2,16 +2,18 @@
 
 import json
 import os
-import time
+import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
-from http.client import HTTPException
-from typing import Any
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-from playmill._errors import PlaymillError
+from playmill._errors import PlaymillError, needs_extra
 from playmill._scene.result import Scene
+
+if TYPE_CHECKING:
+    from openai.types.chat.chat_completion import Choice
 
 INSTRUCTIONS = """You design a game level. Answer with one JSON object and nothing else, like this one:
 {"room": [8, 3, 6], "spawn": [-3, 0, 0], "goal": [3, 0, 1], "objects": [
@@ -23,9 +25,25 @@ table, ramp or stairs; the last two rise towards +z. Give each object a name of 
 The player is 0.6 m wide and 1.8 m tall, steps up 0.35 m and cannot jump.
 They must be able to walk from the spawn to the goal and never get stuck."""
 
-_MOST_BYTES = 4 << 20
-_WAITS = (1, 4, 16)  # seconds before each further try
-_PATIENCE = 600
+_RETRIES = 6  # about 20 seconds of waiting in all, unless the server asks for more
+_TIMEOUT_SECONDS = 600
+_QUOTED_CHARACTERS = 300
+_SENT_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
+# By `finish_reason`. Servers have many words for a normal end, so it is the others that are listed.
+_UNFINISHED = {
+    "length": "was cut off at the server's limit of tokens",
+    "model_length": "was cut off at the model's limit of tokens",
+    "content_filter": "was filtered",
+    "tool_calls": "was a call of a tool",
+    "function_call": "was a call of a tool",
+    "abort": "was broken off by the server",
+    "error": "was broken off by the server",
+    "insufficient_system_resource": "was broken off by the server",
+}
+
+
+class NoReply(PlaymillError):
+    """The server gave no whole reply to one prompt. That says nothing about a level, so it is not stored."""
 
 
 @dataclass(frozen=True)
@@ -49,25 +67,62 @@ class Chat:
         return self._ask(f"{json.dumps(layout)}\n\nMend this level, and change as little as you can:\n{faults}", 0)
 
     def _ask(self, words: str, seed: int) -> str:
-        messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": words}]
-        body = json.dumps({"model": self.model, "messages": messages, "seed": seed}).encode()
-        address = f"{self.url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
-        request = Request(address, body, {"Content-Type": "application/json"})
-        if key := os.environ.get("OPENAI_API_KEY", "").strip():
-            request.add_unredirected_header("Authorization", f"Bearer {key}")
-        for wait in (*_WAITS, None):
-            try:
-                with urlopen(request, timeout=_PATIENCE) as response:
-                    return str(json.loads(response.read(_MOST_BYTES))["choices"][0]["message"]["content"] or "")
-            except HTTPError as error:
-                cause = f"{error.code}: {error.read(300).decode(errors='replace')}"
-                if wait is None or (error.code != 429 and error.code < 500):
-                    break
-                time.sleep(wait)
-            except (OSError, HTTPException) as error:
-                cause = str(error)
-                break
-            except (ValueError, LookupError, TypeError, RecursionError):
-                cause = "its answer is not a chat completion of at most 4 MB"
-                break
-        raise PlaymillError(f"{address} failed ({cause}). Check the address, the model's name and OPENAI_API_KEY.")
+        with needs_extra("scene", "A chat server"):
+            import openai  # it takes a second to import, which other proposers need not pay
+
+        base_url = self.url.rstrip("/").removesuffix("/chat/completions")
+        connection = openai.DefaultHttpxClient(
+            follow_redirects=False,
+            trust_env=False,
+            proxy=_proxy_for(base_url),
+            verify=ssl.create_default_context(),
+            event_hooks={"request": [_set_headers]},
+        )
+        client = openai.OpenAI(
+            base_url=base_url, api_key="unused", max_retries=_RETRIES, timeout=_TIMEOUT_SECONDS, http_client=connection
+        )
+        try:
+            with client:
+                completion = client.chat.completions.create(
+                    model=self.model,
+                    messages=[{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": words}],
+                    seed=seed,
+                )
+            return _whole_reply(completion.choices[0])
+        except openai.APIStatusError as error:
+            if error.code == "content_filter":  # how Azure's filter refuses a prompt
+                raise NoReply("the prompt was filtered") from None
+            cause = f"{error.status_code}: {error.response.text[:_QUOTED_CHARACTERS]}"
+        except openai.APIConnectionError as error:
+            cause = str(error.__cause__ or error)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):  # the library checks no reply
+            cause = "its answer is not a chat completion"
+        raise PlaymillError(
+            f"{base_url}/chat/completions failed ({cause}). Check the address, the model's name and OPENAI_API_KEY."
+        )
+
+
+def _proxy_for(url: str) -> str | None:
+    """Only the proxy for its scheme. The library would also send the key through ALL_PROXY, even to loopback."""
+    address = urlsplit(url)
+    if proxy_bypass(address.netloc) or not (proxy := getproxies().get(address.scheme)):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _set_headers(request: Any) -> None:
+    """The library adds an organisation, a project and more from the environment, which are not for any server."""
+    for name in set(request.headers) - _SENT_HEADERS:
+        del request.headers[name]
+    if key := os.environ.get("OPENAI_API_KEY", "").strip():
+        request.headers["Authorization"] = f"Bearer {key}"
+
+
+def _whole_reply(choice: "Choice") -> str:
+    if choice.finish_reason in _UNFINISHED:
+        raise NoReply(f"the reply {_UNFINISHED[choice.finish_reason]}")
+    if choice.message.refusal:
+        raise NoReply("the model refused")
+    if not (text := choice.message.content or "").strip():
+        raise NoReply("the reply was empty")
+    return text

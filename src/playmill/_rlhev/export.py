@@ -1,6 +1,7 @@
 """`scene export`: a trace store as four tables that Hugging Face `datasets` loads."""
 
 import json
+import os
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,7 @@ from playmill._errors import PlaymillError
 from playmill._rlhev.rewards import engine_score, weighed
 from playmill._rlhev.traces import Trace, Traces, judge_kind
 from playmill._run.files import atomic, remove, write_text
+from playmill._scene.sources import PROJECT
 
 _TITLE = "# Levels graded with playmill"
 _PAIRS = 3  # better scenes that each is set against
@@ -63,7 +65,7 @@ def _described(own: Trace, judged_by: str) -> dict[str, Any]:
         "id": own.id,
         "prompt": own.brief,
         "completion": own._row["content"],
-        "path": own._row["path"],
+        "path": own._row["path"] and _file_name(Path(own._row["path"])),
         "context": own.context,
         "survived": own.survived,
         "engine_score": engine_score(own.scene, own._weights) if own.survived else None,
@@ -71,8 +73,25 @@ def _described(own: Trace, judged_by: str) -> dict[str, Any]:
         "comments": [one["comment"] for one in own._of(judged_by) if one["comment"]],
         "cost": own._row["cost"],
         "reward": own.reward(judged_by),
-        "checks": json.dumps(own.scene.to_dict()["checks"]),
+        "checks": json.dumps(_without_folder(own.scene.to_dict()["checks"], own)),
     }
+
+
+def _file_name(path: Path) -> str:
+    """An export is for sharing, and the folders above a scene tell of its author's machine."""
+    return f"{path.parent.name}/{PROJECT}" if path.name == PROJECT else path.name
+
+
+def _without_folder(value: Any, trace: Trace) -> Any:
+    """The message about a file that cannot be read has its path."""
+    if isinstance(value, dict):
+        return {name: _without_folder(item, trace) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_folder(item, trace) for item in value]
+    if isinstance(value, str) and trace._row["path"]:
+        folder = Path(trace._row["path"]).parent
+        return value.replace(f"{folder.resolve()}{os.sep}", "").replace(f"{folder}{os.sep}", "")
+    return value
 
 
 def _repair(own: Trace, failure: Trace) -> dict[str, Any]:

@@ -2,18 +2,21 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
+from playmill._audit.findings import count as counted
 from playmill._curate.functions import users_code
 from playmill._errors import PlaymillError
 from playmill._rlhev.answers import as_source
 from playmill._rlhev.briefs import procedural
-from playmill._rlhev.chat import Chat
+from playmill._rlhev.chat import Chat, NoReply
 from playmill._rlhev.mending import repair
 from playmill._rlhev.traces import Trace, Traces, opened_or_made, storable
 from playmill._run.files import sha256
@@ -57,6 +60,7 @@ def propose(
 
     `proposer(brief, seed)` gives a layout, text that holds one, or the `Path` of a scene's file.
     `repairer(layout, scene)` gives the same, or None. What the store has already is not made again.
+    A chat server's reply that is cut off, filtered or refused is not stored, and the result's `warnings` count it.
     """
     own, engine = load_profile(profile), engine_named(engine)
     own.weights(context)
@@ -73,12 +77,15 @@ def propose(
         for trace in run.made(pool, proposer, ((text, None, (text, number)) for text, number in wanted)):
             latest.append(trace.id)
             (progress or no_progress)("Proposing", len(latest), len(wanted))
+        if not latest:
+            raise PlaymillError(" ".join(run.warnings()))
         for _ in range(repairs):
             flawed = (one for one in map(run.store.__getitem__, latest) if one.scene.problems and one.layout)
             latest = [
                 one.id
                 for one in run.made(pool, repairer, ((one.brief, one, (one.layout, one.scene)) for one in flawed))
             ]
+    run.store.warnings = run.warnings()
     return run.store
 
 
@@ -106,6 +113,13 @@ class _Run:
     profile: Profile
     context: str | None
     engine: str | None
+    unanswered: Counter[tuple[str, str]] = field(default_factory=Counter)  # by the maker and the cause
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Nothing is stored for {counted(times, 'request')} to {name}, as {cause}. The same command asks again."
+            for (name, cause), times in self.unanswered.items()
+        ]
 
     def made(
         self, pool: Pool, maker: Callable[..., Any], asked: Iterable[tuple[str, Trace | None, tuple]]
@@ -122,6 +136,9 @@ class _Run:
                     continue
                 try:
                     answer = _answer(maker, name, arguments)
+                except NoReply as error:
+                    self.unanswered[name, str(error)] += 1
+                    continue
                 except PlaymillError as error:  # the answers before it may have been paid for
                     stopped.append(error)
                     return
@@ -155,9 +172,27 @@ def _name(maker: Any) -> str:
 
 
 def _code(maker: Any) -> str:
-    """So that an edited function is run again."""
+    """So that a function that was edited, or given other settings, is run again."""
     code = getattr(maker, "__code__", None)
-    return repr((code.co_code, [own for own in code.co_consts if isinstance(own, str | int | float)])) if code else ""
+    if str(getattr(maker, "__module__", "")).startswith("playmill."):
+        # Nobody edits playmill's makers, and stores know them by this shorter description.
+        return repr((code.co_code, [c for c in code.co_consts if isinstance(c, str | int | float)])) if code else ""
+    if isinstance(maker, partial):
+        return repr((_code(maker.func), _stable(maker.args), _stable(maker.keywords)))
+    return repr(_stable((code, maker.__defaults__, maker.__kwdefaults__))) if code else ""
+
+
+def _stable(value: Any) -> Any:
+    """With nothing that differs from run to run, such as an object's address or a set's order."""
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, _stable(value.co_consts)
+    if isinstance(value, dict):
+        return _stable(list(value.items()))
+    if isinstance(value, tuple | list):
+        return [_stable(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(repr(_stable(item)) for item in value)
+    return value if isinstance(value, str | bytes | int | float | Path) else type(value).__name__
 
 
 def _answer(maker: Callable[..., Any], name: str, arguments: tuple) -> Any:

@@ -96,10 +96,14 @@ def storable(text: str, what: str) -> str:
 
 
 class Traces:
-    """A store that `propose` made. Iterate over it for each `Trace`. Several processes may use one at a time."""
+    """A store that `propose` made. Iterate over it for each `Trace`. Several processes may use one at a time.
+
+    `warnings` says what the call of `propose` that returned it could not store.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).absolute()
+        self.warnings: list[str] = []
         if not self.path.is_file():
             raise PlaymillError(f"{path} is not a trace store. Make one with `playmill scene propose`.")
         with self._open() as store:
@@ -142,7 +146,7 @@ class Traces:
             for judged_by, tally in verdicts.items():
                 tally["reviewed"] += bool(own._of(judged_by))
                 tally["accepted"] += own.accepted(judged_by)
-        return {"version": 1, "path": str(self.path), **counts, "verdicts": verdicts}
+        return {"version": 1, "path": str(self.path), **counts, "verdicts": verdicts, "warnings": self.warnings}
 
     def _read(self, after: int, most: int = 256) -> Iterator[Trace]:
         """A few at a time, so that no lock is held while the caller works."""
