@@ -33,7 +33,9 @@ def record(
     friction: Annotated[float, typer.Option(metavar="X", help="Times the ground's friction: 0.25 to 1.")] = 1,
     game: Annotated[str | None, typer.Option(metavar="NAME", help="On the desktop: what you play.")] = None,
     contributor: Annotated[str | None, typer.Option(metavar="NAME", help="On the desktop: who plays.")] = None,
-    area: Annotated[str | None, typer.Option(metavar="WxH+X+Y", help="On the desktop. Default: all of it.")] = None,
+    area: Annotated[
+        str | None, typer.Option(metavar="WxH+X+Y", help="On the desktop. Default: the game's window.")
+    ] = None,
     fps: Annotated[int | None, typer.Option(metavar="N", help="On the desktop. Default: 30.")] = None,
     judged_by: Verdicts = "human",
     profile: Profile = None,
@@ -48,7 +50,11 @@ def record(
     except ValueError as error:
         raise PlaymillError(f"--size {error}.") from None
     if title == "desktop":
-        say("The screen and every key, in any window, are recorded from now. Ctrl-C ends it.", "yellow", err=True)
+        say(
+            "If the pointer is a crosshair, click the game's window. Only it is recorded, until Ctrl-C.",
+            "yellow",
+            err=True,
+        )
     with progress_bars() as progress:
         ids = playmill.record(
             title, out, episodes=episodes, seconds=seconds, size=picture, seed=seed, styles=style or None,

@@ -48,8 +48,9 @@ def record(
 
     Bots play a `title`, taking `styles` and `maps` in turn. An episode that is there with the same settings is kept.
     `speed` and `friction` multiply Freedoom's own. The title "desktop" records you instead, as `contributor` playing
-    `game` in an `area` of the X11 screen. For the title "scene", the `maps` are levels that pass under a `profile`,
-    or trace stores, whose verdicts `judged_by` one kind of reviewer say which are accepted.
+    `game` in the X11 window that you click, or an `area` of the screen with all else in it black.
+    For the title "scene", the `maps` are levels that pass under a `profile`, or trace stores, whose verdicts
+    `judged_by` one kind of reviewer say which are accepted.
     `progress` is called with the stage, the episodes done and their total.
     """
     _check_names("title", [title], TITLES)

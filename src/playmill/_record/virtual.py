@@ -23,11 +23,12 @@ from playmill._record.desktop import Screen, capture
 from playmill._record.hands import RATE
 from playmill._record.profiles import PROFILES, Profile
 from playmill._record.programs import program, running, virtual_screen
-from playmill._record.raw_input import connect, key_name
+from playmill._record.raw_input import RawInput, connect, key_name
 from playmill._record.roamer import Roamer
 from playmill._record.runner import Runner
 from playmill._record.styles import Style
 from playmill._record.walls import Walls, read_map
+from playmill._record.window import Rectangle
 
 FPS = 30
 _LOADING = (30, 60, 120)  # seconds for each try: now and then a game comes up deaf to the mouse, or facing the sky
@@ -104,8 +105,9 @@ class Round:
             player.start()
             stack.callback(player.join)
             stack.callback(stop.set)
-            screen = Screen(display, (0, 0, *self.size), self.size, FPS)
-            capture(screen, folder / self.name, self.seconds, self.about(), stop, eyes.see)
+            screen = Screen(display, Rectangle(0, 0, *self.size), self.size, FPS)
+            inputs = stack.enter_context(RawInput(display))
+            capture(screen, inputs, folder / self.name, self.seconds, self.about(), stop, eyes.see)
         return None
 
 
