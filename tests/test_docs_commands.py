@@ -29,6 +29,7 @@ SHORTER = {
     "scene review": "--port 0",
     "idm serve": "--port 0",
 }
+PROGRAMS = {"record scene": ("godot3", "Xvfb")}
 # These take minutes, or need a bucket, a hub, a screen or a rater. Their own tests run them.
 ONLY_PARSED = re.compile(
     r"idm adapt|world (ablate|leverage|appearance|agreement|play|train .*--real)|scene train"
@@ -78,16 +79,26 @@ def parse(words):
     command.make_context("playmill", words)
 
 
+def missing_programs(line):
+    needed = (name for start, names in PROGRAMS.items() if line.startswith(start) for name in names)
+    return [name for name in needed if not shutil.which(name)]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=str)
 def test_commands(page, inputs, tmp_path, monkeypatch):
     for path in inputs.iterdir():
         (tmp_path / path.name).symlink_to(path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("uvicorn.Server.run", accept_all)
+    not_run = []
     for words in commands(page):
         line = shlex.join(words)
         if ONLY_PARSED.search(line):
             parse(words)
+            continue
+        if missing := missing_programs(line):
+            parse(words)
+            not_run.append(f"`{line}` needs {' and '.join(missing)}")
             continue
         if words[0] == "check":
             playmill.curate("SRC", "OUT", overwrite=True)
@@ -96,3 +107,5 @@ def test_commands(page, inputs, tmp_path, monkeypatch):
         # The tiny game has no ten hours.
         assert result.exit_code == ("--require" in words), f"{line}: {result.output}"
         shutil.rmtree("OUT", ignore_errors=True)
+    if not_run:  # last, so that the page's other commands have run
+        pytest.skip("; ".join(not_run))
