@@ -195,7 +195,9 @@ def test_diamonds_files_load_in_h5py_and_torch(exported):
             small = torch.nn.functional.interpolate(rgb, (30, 56), mode="bicubic", antialias=True).clamp(0, 255)
             assert (small[0] - low["obs"][frame]).abs().max() <= 1
     assert csgo.MOUSE_X[27 - csgo.X_COLUMNS.start] == 10
-    assert torch.load(out / "low_res/test/info.pt", weights_only=False)["lengths"].tolist() == [1000]
+    state = torch.load(out / "low_res/test/info.pt", weights_only=True)
+    assert (state["start_idx"].tolist(), (state["lengths"] / state["num_steps"]).tolist()) == ([0], [1])
+    assert [state["counter_rew"][reward] for reward in (-1, 0, 1)] == [0, 1000, 0]
 
 
 def test_what_diamond_cannot_hold_is_said_and_can_be_mapped(source, exported, tmp_path):

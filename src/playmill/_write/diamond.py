@@ -145,7 +145,7 @@ class Diamond(Layout):
 
 
 def _state(episodes: int) -> bytes:
-    """low_res/SPLIT/info.pt."""
+    """low_res/SPLIT/info.pt. DIAMOND's own has NumPy arrays, which `torch.load` refuses; it takes tensors as well."""
     length, steps = csgo.FRAMES_PER_FILE, episodes * csgo.FRAMES_PER_FILE
     zeros = Call("collections", "Counter", ({0: steps},))
     return torch_file(
@@ -153,8 +153,8 @@ def _state(episodes: int) -> bytes:
             "is_static": False,
             "num_episodes": episodes,
             "num_steps": steps,
-            "start_idx": Call("numpy", "array", (tuple(range(0, steps, length)), "int64")),
-            "lengths": Call("numpy", "array", ((length,) * episodes, "int64")),
+            "start_idx": np.arange(0, steps, length, dtype=np.int64),
+            "lengths": np.full(episodes, length, np.int64),
             "counter_rew": zeros,
             "counter_end": zeros,
         }

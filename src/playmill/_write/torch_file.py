@@ -1,6 +1,6 @@
 """Write what `torch.load` reads, without PyTorch: a zip of one pickle and each tensor's bytes.
 
-The pickle is put together here, as `pickle` would import what it names, and name NumPy's modules of one version.
+The pickle is put together here, as `pickle` would import what it names.
 """
 
 import io
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_STORAGES = {"uint8": "ByteStorage", "float32": "FloatStorage", "float64": "DoubleStorage"}
+_STORAGES = {"uint8": "ByteStorage", "int64": "LongStorage", "float32": "FloatStorage", "float64": "DoubleStorage"}
 
 
 class Call(NamedTuple):
