@@ -240,6 +240,17 @@ def test_polled_keys_and_a_raw_mouse_alone(tmp_path):
     assert "shift" not in columns and "'gamepad'" in remarks
 
 
+def test_owamcap_marks_the_time_around_each_poll_of_another_window(tmp_path):
+    path = foreign.owamcap(short(240), tmp_path)
+    windows = [(7, "Game"), (7, "Game, 60 fps"), (8, foreign.PRIVATE), (8, foreign.PRIVATE), (9, "Game"), (7, "Game")]
+    polls = [(second, "window", {"hWnd": handle, "title": title}) for second, (handle, title) in enumerate(windows)]
+    typed = [(time, "keyboard", {"event_type": kind, "vk": 80}) for time, kind in ((2.2, "press"), (2.3, "release"))]
+    path.write_bytes(mcap_bytes([m for m in owa_messages(short(240)) if m[1] != "window"] + polls + typed))
+    columns, remarks, meta = read(tmp_path)
+    assert where(columns["outside_game"]) == list(range(30, 120))
+    assert "p" not in columns and foreign.PRIVATE not in f"{remarks} {meta}"
+
+
 @pytest.mark.parametrize("version", ["0.3.2", "0.4.2", "0.5.1"])
 def test_real_owamcap_against_the_mcap_package(shared, version):
     from mcap.reader import make_reader
@@ -253,6 +264,8 @@ def test_real_owamcap_against_the_mcap_package(shared, version):
     assert len(presses) > 5
     assert all(columns[chr(code).lower()][np.searchsorted(captured, time, "right") - 1] for time, code in presses)
     assert not any(columns[key][-2:].any() for key in "tesx")
+    # Each has the editor in front at one end, and what is captured at the other.
+    assert columns["outside_game"][[0, -1]].tolist() == ([1, 0] if version == "0.3.2" else [0, 1])
 
 
 def test_a_real_owamcap_without_its_video(shared):
@@ -329,6 +342,66 @@ def test_owl_pads_held_keys_and_the_hook(tmp_path, quote):
     assert where(columns["in_menu"]) == [0, 1, 2] and "pad_rx" not in columns
     assert all(words in remarks for words in ("2 pads", "TELEPATHY", "invalid"))
     assert (meta["title"], len(meta["contributor"])) == ("tiny", 14)
+
+
+def owl_with(folder, events, frames=120, at_end=None):
+    path = foreign.owl(short(frames), folder)
+    ends = [(0, "VIDEO_START", []), (frames / FPS, "END", {"inputs": {"gamepads": {"XInput:0": at_end or {}}}})]
+    path.write_text(owl_text(sorted([*events, *ends], key=lambda event: event[0])))
+    return read(folder)[0]
+
+
+def debounced(kind, code, corners):
+    """What the recorder writes of a control that moves between these seconds and values, and is polled at 1 kHz."""
+    times = np.arange(0, 4, 0.001)
+    values = np.interp(times, *zip(*corners, strict=True)).round(4)
+    events, written, down = [], -1.0, False
+    for time, value in zip(times[1:][np.diff(values) != 0], values[1:][np.diff(values) != 0], strict=True):
+        if kind == "GAMEPAD_BUTTON_VALUE" and down != (down := bool(value > 0.65 if down else value >= 0.75)):
+            events.append((time, "GAMEPAD_BUTTON", [code, down, "XInput:0"]))
+        if time - written > 1 / 120:
+            events.append((written := time, kind, [code, value, "XInput:0"]))
+    return events
+
+
+@pytest.mark.parametrize("seconds", [0.004, 0.008, 0.015, 0.04, 0.15])
+@pytest.mark.parametrize(
+    ("kind", "code", "name"), [("GAMEPAD_BUTTON_VALUE", 10, "pad_right_trigger"), ("GAMEPAD_AXIS", 1, "pad_lx")]
+)
+def test_owl_controls_come_to_rest_though_their_last_values_are_lost(tmp_path, kind, code, name, seconds):
+    corners = [(0.2, 0), (0.3, 1), (1, 1), (1 + seconds, 0), (2, 0), (2.1, 1), (2.5, 1), (2.7, 0.4)]
+    values = owl_with(tmp_path, debounced(kind, code, corners))[name]
+    assert values[10:29] == pytest.approx(1, abs=0.1)
+    assert not values[36:59].any()
+    assert values[85:] == pytest.approx(0.4, abs=0.03)  # eased off, and held there
+
+
+def test_an_owl_trigger_goes_by_its_press_and_release(tmp_path):
+    value, switch = "GAMEPAD_BUTTON_VALUE", "GAMEPAD_BUTTON"
+    events = [(0.5, value, [9, 0.1]), (0.504, switch, [9, True]), (1, switch, [9, False]), (1.0001, value, [9, 0.6])]
+    events += [(2, switch, [9, True]), (2, value, [9, 0.6]), (3, switch, [9, False])]
+    values = owl_with(tmp_path, events)["pad_left_trigger"]
+    assert values[[10, 20, 35, 55, 70, 100]] == pytest.approx([0, 1, 0, 0, 0.6, 0])
+
+
+def test_owls_end_tells_where_a_stick_stayed(tmp_path):
+    events = debounced("GAMEPAD_AXIS", 4, [(0.2, 0), (0.3, 1), (1, 1), (1.005, 0)])
+    assert not owl_with(tmp_path, events, at_end={"axis": {"4": 0.0}})["pad_rx"][31:].any()
+
+
+def test_an_owl_pad_that_is_plugged_in_again_is_the_same_one(tmp_path):
+    moves = [(0.5, 0.5, "XInput:0"), (1, 0, "XInput:0"), (2, -1, "XInput:1"), (3, 0, "XInput:1"), (0.7, 1, "WGI:0")]
+    columns = owl_with(tmp_path, [(time, "GAMEPAD_AXIS", [1, value, pad]) for time, value, pad in moves])
+    assert columns["pad_lx"][[20, 40, 70, 100]] == pytest.approx([0.5, 0, -1, 0])
+    assert columns["pad_2_lx"][40] == 1
+
+
+def test_owl_marks_time_out_of_focus_and_forgets_what_was_typed_there(tmp_path):
+    events = [(0.2, "UNFOCUS", []), (0.3, "HOOK_START", []), (1, "FOCUS", []), (3, "UNFOCUS", [])]
+    events += [(0.5, "KEYBOARD", [80, True]), (0.6, "KEYBOARD", [80, False]), (0.9, "KEYBOARD", [87, True])]
+    columns = owl_with(tmp_path, [*events, (2, "KEYBOARD", [87, False])])
+    assert where(columns["outside_game"]) == [*range(30), *range(90, 120)]
+    assert "p" not in columns and where(columns["w"]) == list(range(27, 60))
 
 
 def test_an_old_owl_recording_under_other_names(tmp_path):

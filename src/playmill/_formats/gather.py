@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from playmill._episode.controls import is_additive, names_control
+from playmill._episode.controls import IN_MENU, OUTSIDE_GAME, is_additive, is_key, names_control
 from playmill._episode.log import EventLog, Log, TableLog
 from playmill._errors import PlaymillError
 from playmill._formats.cells import check_size
+from playmill._formats.focus import Span
 from playmill._video.index import VideoIndex
 
 # What taking apart a decoded record raises when it is not shaped as its format says.
@@ -49,6 +50,23 @@ class Gathered:
     def fill_from(self, other: "Gathered") -> None:
         """Take the names that only `other` has."""
         self._series = other._series | self._series
+
+    def mark_outside_game(self, spans: list[Span], first: float) -> None:
+        """`first` lies before the first frame. Such time is also `in_menu`, as its inputs move no camera."""
+        for edge in (
+            sorted({first, *(max(edge, first) for span in spans for edge in span)} - {math.inf}) if spans else ()
+        ):
+            outside = any(start <= edge < end for start, end in spans)
+            self.add_all(edge, {OUTSIDE_GAME: outside, IN_MENU: outside})
+
+    def forget_keys_within(self, spans: list[Span]) -> None:
+        """Drop each key that is used only in these spans. Even its column's name would tell what was typed."""
+        for name in list(filter(is_key, self._series)):
+            times, values = map(np.array, self._series[name][:2])
+            within = np.any([(start <= times) & (times <= end) for start, end in spans], axis=0)
+            held_on = values[times.argmax()] and not any(end == math.inf for _, end in spans)
+            if np.all(within) and not held_on:
+                del self._series[name]
 
     def events(self, clock: Callable[[np.ndarray], np.ndarray]) -> EventLog:
         """`clock` turns the recorder's times into seconds of the video, and keeps their order."""

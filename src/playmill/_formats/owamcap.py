@@ -12,6 +12,7 @@ from playmill._episode.log import Log
 from playmill._episode.recording import LogFile, Reading, Recording
 from playmill._errors import PlaymillError
 from playmill._formats.cells import MAX_LINE
+from playmill._formats.focus import Poll, unfocused
 from playmill._formats.folder import Folder
 from playmill._formats.gather import MISSHAPEN, Gathered, broken_off
 from playmill._formats.keys import MOUSE_BUTTONS, WHEEL_NOTCH, named_key, virtual_key
@@ -80,6 +81,10 @@ class OwaLog(LogFile):
             whole = False
         clock, remarks = _video_clock(events, index), events.remarks()
         events.own.fill_from(events.raw)
+        possibly_away, surely_away = unfocused(events.polls, events.captured_size)
+        events.own.forget_keys_within(surely_away)
+        first_capture = min(captured for screens in events.screens.values() for captured, _ in screens)
+        events.own.mark_outside_game(possibly_away, min(first_capture, 0) - 1)
         log: Log = (timed := events.own.events(clock))
         if not whole:
             end = float(clock(np.array([events.last]))[0])
@@ -143,6 +148,8 @@ class _Events:
     def __init__(self) -> None:
         self.own, self.raw = Gathered(), Gathered()  # buttons and wheel may be on both mouse topics
         self.screens: dict[str, list[tuple[float, float]]] = {}
+        self.polls: list[Poll] = []
+        self.captured_size: tuple[float, float] | None = None
         self.last = 0.0
         self._origin: int | None = None
         self._down: dict[str, float] = {}  # the keys that are held, and when that was last said
@@ -157,6 +164,7 @@ class _Events:
             "mouse": self._mouse,
             "mouse/state": self._buttons_held,
             "mouse/raw": self._raw_mouse,
+            "window": self._window,
         }
 
     def add(self, message: Message) -> None:
@@ -167,13 +175,19 @@ class _Events:
         self.last = max(self.last, time)
         if message.topic in self._topics:
             self._topics[message.topic](time, _content(message))
-        elif message.topic != "window":  # titles are private, and are never even decoded
+        else:
             self._unread[message.topic[:40]] += 1
 
     def _screen(self, time: float, screen: Any) -> None:
         name, address = _address(screen)
         captured = time if screen.get("utc_ns") is None else (int(screen["utc_ns"]) - (self._origin or 0)) / 1e9
         self.screens.setdefault(name, []).append((captured, address))
+        if size := screen.get("source_shape") or screen.get("original_shape"):
+            self.captured_size = float(size[0]), float(size[1])
+
+    def _window(self, time: float, window: Any) -> None:
+        if window:  # none has the focus while it passes from one to the next
+            self.polls.append(Poll.of(time, window))
 
     def _key(self, time: float, event: Any) -> None:
         self._set(virtual_key(event["vk"]), time, {"press": True, "release": False}[event["event_type"]])

@@ -3,36 +3,31 @@
 import csv
 import hashlib
 import json
+import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from playmill._episode.controls import IN_MENU
 from playmill._episode.log import Log
 from playmill._episode.recording import LogFile, Reading, Recording
 from playmill._errors import PlaymillError
 from playmill._formats.cells import HEADER_WITHIN, SHEET_ERROR, open_text, text_lines
+from playmill._formats.focus import Span
 from playmill._formats.folder import LOGS, VIDEOS, Folder
 from playmill._formats.gather import MISSHAPEN, Gathered, broken_off
 from playmill._formats.keys import WHEEL_NOTCH, virtual_key
 from playmill._formats.logs import check_clock
 from playmill._formats.meta import Meta, plain_name, read_object
 from playmill._formats.numbers import to_numbers
+from playmill._formats.owl_pads import Pads
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 
 _COLUMNS = ("timestamp", "event_type", "event_args")
 _MARKS = ("START", "END", "VIDEO_START", "VIDEO_END", "HOOK_START", "FOCUS", "UNFOCUS")
-_BUTTONS = (
-    *("unknown", "south", "east", "c", "north", "west", "z", "left_bumper", "right_bumper"),
-    *("left_trigger", "right_trigger", "select", "start", "guide", "left_stick", "right_stick"),
-    *("dpad_up", "dpad_down", "dpad_left", "dpad_right"),
-)
-_AXES = ("axis_unknown", "lx", "ly", "lz", "rx", "ry", "rz", "dpad_x", "dpad_y")
-_UP_POSITIVE = ("pad_ly", "pad_ry", "pad_dpad_y")
 
 
 def find(folder: Folder) -> Iterator[Recording]:
@@ -174,8 +169,8 @@ class _Events:
         self.rows, self.fractions, self.last = 0, False, -1e11
         self._own, self._unknown = Gathered(), Counter[str]()
         self._mangled = False
-        # A pad's button is reported twice, as a switch and as a value: the better report, then the other.
-        self._pads: dict[str, tuple[Gathered, Gathered]] = defaultdict(lambda: (Gathered(), Gathered()))
+        self._pads = Pads()
+        self._focus: list[tuple[float, bool]] = []
 
     def add(self, time: float, kind: str, arguments: Any) -> None:
         if kind == "MOUSE_MOVE":
@@ -187,13 +182,15 @@ class _Events:
         elif kind == "SCROLL":
             self._own.add("mouse_wheel", time, -arguments[0] / WHEEL_NOTCH)
         elif kind in ("GAMEPAD_BUTTON", "GAMEPAD_BUTTON_VALUE", "GAMEPAD_AXIS"):
-            self._pad(time, kind, *arguments)
+            self._pads.add(time, kind, *arguments)
         elif kind in _MARKS:
             self.marks.setdefault(kind, time)
             if kind.endswith("FOCUS"):
-                self._own.add(IN_MENU, time, kind == "UNFOCUS")
+                self._focus.append((time, kind == "FOCUS"))
             if kind == "START" and isinstance(arguments, dict):
                 self._held(time, arguments.get("inputs") or {})
+            if kind == "END" and isinstance(arguments, dict):
+                self._pads.end((arguments.get("inputs") or {}).get("gamepads") or {})
             self._mangled |= kind == "START" and arguments is None
         elif re.fullmatch(r"\w{1,40}", kind):
             self._unknown[kind] += 1
@@ -204,34 +201,31 @@ class _Events:
     def _held(self, time: float, inputs: dict) -> None:
         for code in [*inputs.get("keyboard", ()), *inputs.get("mouse", ())]:
             self._own.add(virtual_key(code), time, 1)
-        for pad, held in inputs.get("gamepads", {}).items():
-            for code in held.get("digital", ()):
-                self._pad(time, "GAMEPAD_BUTTON", code, True, pad)
-            for kind, values in (("GAMEPAD_BUTTON_VALUE", "analog"), ("GAMEPAD_AXIS", "axis")):
-                for code, value in held.get(values, {}).items():
-                    self._pad(time, kind, int(code), value, pad)
-
-    def _pad(self, time: float, kind: str, code: int, value: Any, pad: Any = "") -> None:
-        name = "pad_" + dict(enumerate(_AXES if kind == "GAMEPAD_AXIS" else _BUTTONS))[code]
-        better = kind == "GAMEPAD_AXIS" or (kind == "GAMEPAD_BUTTON_VALUE") == name.endswith("trigger")
-        self._pads[str(pad)][not better].add(name, time, -value if name in _UP_POSITIVE else value)
+        self._pads.start(time, inputs.get("gamepads") or {})
 
     def joined(self, start: float, remarks: list[str]) -> Gathered:
         if self._mangled:
             remarks.append("START's arguments are not valid JSON, so keys that were already down then are not known.")
         if self._unknown:
             remarks.append(f"events of the kind {', '.join(sorted(self._unknown)[:8])} are not read.")
-        if len(self._pads) > 1:
-            remarks.append(f"{len(self._pads)} pads were connected, and only the busiest is read.")
-        for reports in max(self._pads.values(), key=lambda pad: len(pad[0]), default=()):
-            self._own.fill_from(reports)
+        self._pads.add_to(self._own, remarks)
+        unfocused = self._unfocused()
+        self._own.forget_keys_within(unfocused)
         # Until the recorder has hooked the game, the picture is black and obeys nothing.
         hooked = self.marks.get("HOOK_START", start)
-        if hooked > start or IN_MENU in self._own:
-            self._own.add(IN_MENU, min(start, self.marks.get("START", start)) - 1, hooked > start)
-            if hooked > start:
-                self._own.add(IN_MENU, hooked, 0)
+        black = [(-math.inf, hooked)] if hooked > start else []
+        self._own.mark_outside_game(black + unfocused, min(start, self.marks.get("START", start)) - 1)
         return self._own
+
+    def _unfocused(self) -> list[Span]:
+        spans: list[Span] = []
+        for time, focused in sorted(self._focus):
+            is_away = bool(spans) and spans[-1][1] == math.inf
+            if is_away and focused:
+                spans[-1] = spans[-1][0], time
+            elif not is_away and not focused:
+                spans.append((time, math.inf))
+        return spans
 
 
 def _switch(pressed: Any) -> bool:

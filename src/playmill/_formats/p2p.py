@@ -28,7 +28,7 @@ _PAD_BUTTONS = (
 # Field numbers, from the makers' video_annotation.proto.
 _METADATA, _FRAMES = 2, 3
 _USER, _ENVIRONMENT, _SOURCE_INFO = 3, 6, 9
-_USER_ACTION, _MINECRAFT, _SYSTEM_ACTION, _TIME, _EVENTS = 1, 2, 6, 8, 9
+_USER_ACTION, _MINECRAFT, _SYSTEM_ACTION, _TEXT, _TIME, _EVENTS = 1, 2, 6, 7, 8, 9
 _OLD_MOUSE, _KEYBOARD, _KNOWN, _MOUSE, _PAD = 1, 2, 3, 4, 5
 _DELTA, _SCROLL, _BUTTONS = 3, 4, 9
 _BUTTON_EVENT, _KEY_EVENT, _MOVE_EVENT, _EVENT_TIME = 1, 2, 5, 6
@@ -114,6 +114,7 @@ class _Rows:
         self.values = Gathered()
         self.times: list[float] = []
         self._known: list[bool] = []
+        self._annotated = 0
         self._held: set[str] = set()
         self._buttons: set[str] = set()  # those that the events say are down
 
@@ -142,6 +143,7 @@ class _Rows:
             state = frame.part(_MINECRAFT)
             self.values.add_all(row, minecraft_pose(*(state.number(field) for field in range(1, 6))))
         self._held = held
+        self._annotated += _TEXT in frame
         self._known.append(known)
         self.times.append(time)
 
@@ -156,6 +158,8 @@ class _Rows:
         remarks = pace_remarks(_seconds(np.array(self.times, float)), index)
         if not known.all():
             remarks.append(f"{np.sum(~known)} of its {len(known)} actions are not labelled, and are not taken as idle.")
+        if self._annotated:
+            remarks.append(f"the text annotations of {self._annotated} of its frames are not read.")
         if modelled := int(np.nansum(by_model)):
             state["by_model"] = by_model
             remarks.append(f"a model, not a person, played {modelled} of its {len(known)} frames: see `by_model`.")
