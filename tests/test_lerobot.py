@@ -280,6 +280,30 @@ def test_a_set_among_other_recordings_takes_only_its_own_files(v2):
     assert found["v2/episode_000001"] == "unpaired: The dataset lacks data/chunk-000/episode_000001.parquet."
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        "data/chunk-{chunk_index:03d}/episode_{episode_index:06d}.parquet",
+        "data/chunk-{episode_index:03d}/episode_{episode_index:06d}.parquet",
+        "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet",
+    ],
+)
+def test_a_path_may_use_the_names_of_another_version(v2, template):
+    videos = "videos/chunk-{chunk_index:03d}/{video_key}/episode_{episode_index:06d}.mp4"
+    edit_info(v2, lambda info: info.update(data_path=template, video_path=videos))
+    recordings = find_recordings(v2)
+    assert [read(r).log.action_columns["action_shoulder"][0] for r in recordings] == [0, 12, 21]
+    assert [shown(r.video, [0]) for r in recordings] == [[0], [12], [21]]
+
+
+def test_scores_are_part_of_their_set(v3):
+    (v3 / "scores").mkdir()
+    pq.write_table(pa.table({"index": [0], "progress": [0.5]}), v3 / "scores/robometer.parquet")
+    recordings = find_recordings(v3)
+    assert [r.id for r in recordings] == [f"episode_00000{n}" for n in range(3)]
+    assert "scores/robometer.parquet" in recordings[0].remarks[0]
+
+
 def test_a_set_behind_a_url(originals):
     upath = pytest.importorskip("upath")
     for path in originals.rglob("*.*"):

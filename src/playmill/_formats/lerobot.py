@@ -10,45 +10,47 @@ from playmill._errors import PlaymillError
 from playmill._formats.folder import Folder
 from playmill._formats.lerobot_log import LeRobotLog
 from playmill._formats.lerobot_meta import (
+    INFO,
     Episode,
     Info,
     about,
     card_licence,
-    checked_info,
     episode_lists,
     filled,
+    is_depth,
     read_episodes,
+    read_info,
+    read_modality,
     read_object,
+    score_files,
     text,
     whole,
 )
-from playmill._formats.lerobot_names import camera_names, numeric_features
+from playmill._formats.lerobot_names import OURS, camera_names, numeric_features
 from playmill._formats.lerobot_pictures import Pictures
 from playmill._formats.meta import Meta
 from playmill._run.places import listing
 from playmill._video.source import Excerpt, Video
 
-_INFO = "meta/info.json"
-_OURS = "playmill"  # the robot_type of our own exports
+_USUAL_DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
+_USUAL_VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
 
 
 def find(folder: Folder) -> Iterator[Recording]:
     if "meta" not in folder.folders or not _is_lerobot(folder):
         return
     try:
-        with about(_INFO):
-            info = checked_info(read_object(folder.path / _INFO))
-        yield from _Dataset(folder, info).recordings()
+        yield from _Dataset(folder, read_info(folder.path)).recordings()
     except PlaymillError as error:
         yield folder.recording("", None, None, {"format": "lerobot"}, problem=str(error))
-    for name in ("meta", "data", "videos", "images"):
+    for name in ("meta", "data", "videos", "images", "scores"):
         folder.folders.pop(name, None)
 
 
 def _is_lerobot(folder: Folder) -> bool:
     """Also when its description is broken, which must not turn its files into so many unpaired ones."""
     try:
-        if "codebase_version" in read_object(folder.path / _INFO):
+        if "codebase_version" in read_object(folder.path / INFO):
             return True
     except (PlaymillError, OSError):
         pass
@@ -60,13 +62,12 @@ class _Dataset:
         self.folder, self.info = folder, info
         self.remarks: list[str] = []
         self._listed: dict[Path, set[str]] = {}
-        modality = {}
-        if self._exists(folder.path / "meta/modality.json"):
-            with about("meta/modality.json"):
-                modality = read_object(folder.path / "meta/modality.json")
-        with about(_INFO):
-            self.features = numeric_features(info.features, modality, info.robot == _OURS, self.remarks)
-        known = {"title": None if info.robot == _OURS else info.robot, "licence": self._licence()}
+        modality = read_modality(folder.path)
+        if scores := score_files(folder.path):
+            self.remarks.append(f"The scores {', '.join(scores[:8])} are not read. LeRobot ties them to this set.")
+        with about(INFO):
+            self.features = numeric_features(info.features, modality, info.robot == OURS, self.remarks)
+        known = {"title": None if info.robot == OURS else info.robot, "licence": self._licence()}
         self.known: Meta = {"format": f"lerobot {info.version}"} | {k: v for k, v in known.items() if v}
 
     def recordings(self) -> Iterator[Recording]:
@@ -84,7 +85,7 @@ class _Dataset:
             return
         if not unlisted and self.info.episodes not in (None, len(episodes)):
             self.remarks.append(
-                f"{_INFO} counts {self.info.episodes} episodes, and {len(episodes)} are listed and read."
+                f"{INFO} counts {self.info.episodes} episodes, and {len(episodes)} are listed and read."
             )
         cameras, seen = self._cameras(episodes), set()
         for episode in episodes:
@@ -113,18 +114,17 @@ class _Dataset:
         main = [name for name, key in declared.items() if chosen in (name, key)]
         if chosen is not None and not main:
             raise PlaymillError(
-                f'playmill.json has "camera": {chosen!r}, which {_INFO} does not declare. '
+                f'playmill.json has "camera": {chosen!r}, which {INFO} does not declare. '
                 f"Choose one of: {', '.join(declared)}."
             )
         cameras = {name: declared[name] for name in main}
         for name, key in declared.items():
-            details = self.info.features[key].get("info") or self.info.features[key].get("video_info")
             if name in cameras:
                 continue
-            if isinstance(details, dict) and (details.get("video.is_depth_map") or details.get("is_depth_map")):
-                self.remarks.append(f"The camera {name} records depth, and is not read.")
+            if is_depth(self.info.features[key]):
+                self.remarks.append(f"The camera {name} records depth. Only `--format lerobot` keeps it.")
             elif not any(self._was_filmed(episode, key) for episode in episodes):
-                self.remarks.append(f"{_INFO} declares the camera {name}, which has no files.")
+                self.remarks.append(f"{INFO} declares the camera {name}, which has no files.")
             else:
                 cameras[name] = key
         return cameras or dict(list(declared.items())[:1])
@@ -137,12 +137,21 @@ class _Dataset:
 
     def _recording(self, name: str, episode: Episode, cameras: dict[str, str]) -> Recording:
         data = self._file(episode, None)
-        log = LeRobotLog(data, self._relative(data), self._among_others(episode), self.features, self.info.fps)
         videos = {camera: self._video(episode, key) for camera, key in cameras.items()}
         listed = episode.get("tasks")
         tasks = list(filter(None, map(text, listed if isinstance(listed, list) else [listed])))
+        log = LeRobotLog(
+            path=data,
+            relative=self._relative(data),
+            episode=self._among_others(episode),
+            features=self.features,
+            fps=self.info.fps,
+            root=self.folder.path,
+            tasks=tuple(tasks),
+            depths={name: video for name, video in self._depths(episode).items() if name not in cameras},
+        )
         known = self.known | ({"task": tasks[0]} if tasks else {}) | ({"tasks": tasks} if len(tasks) > 1 else {})
-        video, lacks = None, f"{_INFO} declares no camera, so there is no picture."
+        video, lacks = None, f"{INFO} declares no camera, so there is no picture."
         if videos:
             known["camera"] = main = next(iter(videos))
             video = videos.pop(main)
@@ -155,9 +164,13 @@ class _Dataset:
             log if acts and self._exists(data) else None,
             known,
             remarks=tuple(self.remarks),
-            lacks=lacks or (None if acts else f"{_INFO} declares no feature `action`."),
+            lacks=lacks or (None if acts else f"{INFO} declares no feature `action`."),
         )
         return replace(recording, cameras=videos)
+
+    def _depths(self, episode: Episode) -> dict[str, Video]:
+        keys = {name: key for name, key in camera_names(self.info.cameras).items() if is_depth(self.info.features[key])}
+        return {name: self._video(episode, key) for name, key in keys.items() if self._was_filmed(episode, key)}
 
     def _among_others(self, episode: Episode) -> int | None:
         return episode["episode_index"] if self.info.shares_files else None
@@ -173,26 +186,33 @@ class _Dataset:
         return Excerpt(self._file(episode, key), (float(start), float(end)))
 
     def _file(self, episode: Episode, camera: str | None) -> Path:
-        number, template = episode["episode_index"], (self.info.video_path if camera else self.info.data_path) or ""
-        values: dict[str, int | str] = {"episode_index": number, "episode_chunk": number // self.info.chunk_size}
-        if self.info.shares_files:
-            values = {}
-            for name in ("chunk_index", "file_index"):
-                column = f"videos/{camera}/{name}" if camera else f"data/{name}"
-                if (value := whole(episode.get(column))) is None:
-                    raise PlaymillError(f"meta/episodes gives this episode no `{column}`. Export it again.")
-                values[name] = value
-        values |= {"video_key": camera} if camera else {}
-        with about(_INFO):
+        template = (self.info.video_path if camera else self.info.data_path) or ""
+        values = self._path_values(episode, camera, template)
+        with about(INFO):
             path = self.folder.follow(filled(template, values))
-            # Some sets' templates number the chunks by episode, though their files lie in the usual chunks.
-            usual = re.sub(r"(?<=chunk-\{)episode_index", "episode_chunk", template)
-            if usual != template and not self._exists(path):
-                path = self.folder.follow(filled(usual, values))
+            if not self.info.shares_files and not self._exists(path):
+                # Some sets' templates number the chunks by episode, or are another version's, though their files lie
+                # in the usual places.
+                by_chunk = re.sub(r"(?<=chunk-\{)episode_index", "episode_chunk", template)
+                usual = (by_chunk, _USUAL_VIDEO if camera else _USUAL_DATA)
+                path = next(filter(self._exists, (self.folder.follow(filled(t, values)) for t in usual)), path)
         top = self._relative(path).partition("/")[0]
         self.folder.files.pop(top, None)
         self.folder.folders.pop(top, None)
         return path
+
+    def _path_values(self, episode: Episode, camera: str | None, template: str) -> dict[str, int | str]:
+        """Under the names of every version, as converters mix them."""
+        number = episode["episode_index"]
+        chunk, place = divmod(number, self.info.chunk_size)
+        values: dict[str, int | str] = {"episode_index": number, "episode_chunk": chunk}
+        for name, by_number in (("chunk_index", chunk), ("file_index", place)):
+            column = f"videos/{camera}/{name}" if camera else f"data/{name}"
+            listed = whole(episode.get(column))
+            if listed is None and self.info.shares_files and name in template:
+                raise PlaymillError(f"meta/episodes gives this episode no `{column}`. Export it again.")
+            values[name] = by_number if listed is None else listed
+        return values | ({"video_key": camera} if camera else {})
 
     def _relative(self, path: Path) -> str:
         here = self.folder.path.parts

@@ -1,6 +1,7 @@
 """An episode's actions and state. As here, LeRobot's action i follows frame i, and its state i is that at frame i."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,14 +10,17 @@ from playmill._episode.log import TableLog
 from playmill._episode.recording import LogFile, Reading
 from playmill._errors import PlaymillError
 from playmill._formats.cells import Cells
-from playmill._formats.lerobot_names import Feature
+from playmill._formats.lerobot_names import MASK, Feature, may_nest
 from playmill._formats.lerobot_tables import frame_numbers, numbers_of, read_rows
 from playmill._formats.logs import to_log
 from playmill._formats.meta import Mapped, Meta, column_map
 from playmill._video.index import VideoIndex
+from playmill._video.source import Video
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_CLOCKS = ("frame_index", "timestamp")
 
 
 @dataclass(frozen=True)
@@ -25,13 +29,26 @@ class LeRobotLog(LogFile):
     episode: int | None  # None if the file holds no other
     features: tuple[Feature, ...]
     fps: float
+    root: Path  # the set's folder
+    tasks: tuple[str, ...]  # as the list of episodes has them
+    depths: dict[str, Video]  # the cameras that record depth, by name
 
     @property
     def name(self) -> str:
         return self.relative
 
+    def identity(self) -> object:
+        """Without the set's place, so that one that is moved keeps its cached audit."""
+        return type(self).__name__, self.relative, repr((self.episode, self.features, self.fps))
+
+    def rows(self, keys: tuple[str, ...], index: VideoIndex) -> "pa.Table":
+        """Whichever of these columns the file has, with row i for row i of the log that `read` gives."""
+        table = read_rows(self.path, self.episode, tuple(dict.fromkeys((*keys, *_CLOCKS))))
+        return table.take(np.argsort(self._clock(table, index, [])[1], kind="stable"))
+
     def read(self, meta: Meta, index: VideoIndex) -> Reading:
-        table = read_rows(self.path, self.episode, (*(f.key for f in self.features), "frame_index", "timestamp"))
+        keys = [prefix + feature.key for feature in self.features for prefix in ("", MASK)]
+        table = read_rows(self.path, self.episode, (*keys, *_CLOCKS))
         remarks: list[str] = []
         columns = self._columns(table, column_map(meta), remarks)
         clock, times = self._clock(table, index, remarks)
@@ -84,10 +101,15 @@ class LeRobotLog(LogFile):
 def _values(table: "pa.Table", feature: Feature) -> np.ndarray:
     if feature.key not in table.column_names:
         raise PlaymillError(f"has no column `{feature.key}`, which meta/info.json declares. Mend one or the other.")
-    values = numbers_of(table, feature.key)
+    values = numbers_of(table, feature.key, may_nest(feature.key))
     if values.shape[1] != len(feature.names):
         raise PlaymillError(
             f"has {values.shape[1]} values for each frame in `{feature.key}`, and meta/info.json declares "
             f"{len(feature.names)}. Mend its shape and names there."
         )
-    return values
+    if MASK + feature.key not in table.column_names:
+        return values
+    known = numbers_of(table, MASK + feature.key, nested=True)
+    if known.shape != values.shape:
+        raise PlaymillError(f"has `{MASK}{feature.key}` in another shape than `{feature.key}`. Export it again.")
+    return np.where(known == 1, values, np.nan)

@@ -14,6 +14,7 @@ from playmill._formats.lerobot_tables import check_size, open_parquet, refuse_st
 from playmill._formats.meta import MAX_BYTES
 from playmill._run.places import listing
 
+INFO, MODALITY = "meta/info.json", "meta/modality.json"
 MAX_CAMERAS = 32
 MAX_EPISODES = 1_000_000
 _FIELD = re.compile(r"\{(\w+)(?::(?:0(\d))?d)?\}")
@@ -31,6 +32,7 @@ class Info:
     video_path: str | None
     chunk_size: int
     episodes: int | None
+    tools: list[Any]  # the functions that its language columns may call
 
     @property
     def shares_files(self) -> bool:
@@ -39,6 +41,11 @@ class Info:
     @property
     def cameras(self) -> list[str]:
         return [key for key, feature in self.features.items() if feature.get("dtype") in ("video", "image")]
+
+
+def is_depth(feature: dict) -> bool:
+    details = [feature.get("info"), feature.get("video_info")]
+    return any(isinstance(d, dict) and (d.get("is_depth_map") or d.get("video.is_depth_map")) for d in details)
 
 
 @contextmanager
@@ -67,7 +74,24 @@ def read_object(path: Path) -> dict:
     return found
 
 
-def checked_info(content: dict) -> Info:
+def read_info(root: Path) -> Info:
+    with about(INFO):
+        return _checked_info(read_object(root / INFO))
+
+
+def read_modality(root: Path) -> dict:
+    """GR00T's names for the parts of each feature, if the set has them."""
+    with about(MODALITY):
+        return read_object(root / MODALITY) if (root / MODALITY).exists() else {}
+
+
+def score_files(root: Path) -> list[str]:
+    """What `lerobot-score` has added to a set."""
+    files = listing(root / "scores")[0] if (root / "scores").is_dir() else []
+    return [f"scores/{path.name}" for path in files if path.suffix == ".parquet" and not path.name.startswith(".")]
+
+
+def _checked_info(content: dict) -> Info:
     version, features = str(content.get("codebase_version")), content.get("features")
     if not re.fullmatch(r"v[23]\.\d{1,2}", version):
         raise PlaymillError(f"has codebase_version {version[:20]!r}. Convert it with LeRobot to v2.0, v2.1 or v3.0.")
@@ -95,6 +119,7 @@ def checked_info(content: dict) -> Info:
         video if isinstance(video, str) else None,
         whole(content.get("chunks_size")) or 1000,
         whole(content.get("total_episodes")),
+        tools if isinstance(tools := content.get("tools"), list) else [],
     )
     if len(info.cameras) > MAX_CAMERAS:
         raise PlaymillError(f"declares more than the limit of {MAX_CAMERAS} cameras. Remove some.")
@@ -141,7 +166,7 @@ def episode_lists(meta: Path, info: Info) -> dict[str, Path]:
 def read_episodes(path: Path) -> Iterator[Episode]:
     """The rows that can be used. If any cannot, an error follows them."""
     bad, count = [], 0
-    for count, (place, row) in enumerate(_parquet_rows(path) if path.suffix == ".parquet" else _json_rows(path), 1):
+    for count, (place, row) in enumerate(_parquet_rows(path) if path.suffix == ".parquet" else json_rows(path), 1):
         if isinstance(row, dict) and (number := whole(row.get("episode_index"))) is not None:
             yield row | {"episode_index": number}
         else:
@@ -157,7 +182,7 @@ def read_episodes(path: Path) -> Iterator[Episode]:
         raise PlaymillError("lists no episodes. Copy or export the dataset again.")
 
 
-def _json_rows(path: Path) -> Iterator[tuple[str, Any]]:
+def json_rows(path: Path) -> Iterator[tuple[str, Any]]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
             if len(line) > MAX_LINE:

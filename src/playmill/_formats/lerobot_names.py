@@ -9,9 +9,15 @@ from playmill._episode.controls import POSE, names_control
 from playmill._errors import PlaymillError
 from playmill._formats.cells import MAX_COLUMNS
 
-_BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+STATE = "observation.state"
+PARTIAL_STATE = "partial_state"  # in our exports: the state columns that some frames lack
+MASK = "known."  # in our exports, before a feature's key: which of its values are known
+OURS = "playmill"  # the robot_type of our exports whose values have our names
+BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 _ACTION = re.compile(r"actions?(\.|$)")
-_STATE = ("observation.state", "state")
+_MAIN_ACTION = ("action", "actions")
+_NUMBER = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)")
+_STATE = (STATE, "state")
 
 
 class Feature(NamedTuple):
@@ -24,21 +30,41 @@ def numeric_features(declared: dict[str, dict], modality: dict, ours: bool, rema
     """The actions, then the state. A set that is `ours` has our names already."""
     features: list[Feature] = []
     taken = {"frame", "time", "control", "value"}
-    for key in sorted(declared, key=lambda key: (not _ACTION.match(key), key not in _STATE)):
-        if key in _BOOKKEEPING or declared[key].get("dtype") in ("video", "image"):
+    for key in sorted(declared, key=lambda key: (not is_action(key), key not in _STATE)):
+        if key in BOOKKEEPING or is_mask(key, declared) or declared[key].get("dtype") in ("video", "image"):
             continue
-        acts = bool(_ACTION.match(key))
+        acts = is_action(key)
         try:
             width = _width(key, declared[key], MAX_COLUMNS - 1 - sum(len(feature.names) for feature in features))
         except PlaymillError as error:
-            if acts:
+            if acts and (key in _MAIN_ACTION or is_numeric(declared[key])):
                 raise PlaymillError(f"{error} Export the actions as one flat list of numbers for each frame.") from None
-            remarks.append(f"meta/info.json {error} It is not read.")
+            remarks.append(f"meta/info.json {error} Only `--format lerobot` keeps it.")
             continue
         theirs = _their_names(key, declared[key].get("names"), width, modality)
         names = [name if ours and name and names_control(name) == acts else _ours(key, name, acts) for name in theirs]
         features.append(Feature(key, tuple(_unused(name, taken) for name in names), acts))
     return tuple(features)
+
+
+def is_mask(key: str, declared: dict[str, dict]) -> bool:
+    return key.startswith(MASK) and key.removeprefix(MASK) in declared
+
+
+def is_action(key: str) -> bool:
+    return bool(_ACTION.match(key))
+
+
+def may_nest(key: str) -> bool:
+    """A nested `action` is often a chunk of future steps. A further one, such as a pose for each arm, is read flat."""
+    return is_action(key) and key not in _MAIN_ACTION
+
+
+def is_numeric(feature: dict) -> bool:
+    """Whether it is declared as numbers of some shape."""
+    shape = feature.get("shape")
+    sound = isinstance(shape, list) and all(isinstance(length, int) and length > 0 for length in shape)
+    return bool(sound and shape and _NUMBER.fullmatch(str(feature.get("dtype"))))
 
 
 def camera_names(keys: list[str]) -> dict[str, str]:
@@ -53,7 +79,7 @@ def _width(key: str, feature: dict, room: int) -> int:
         raise PlaymillError(f"declares `{key}` as {kind[:20]}, which is no number.")
     if not isinstance(shape, list) or not all(isinstance(length, int) and length > 0 for length in shape):
         raise PlaymillError(f"gives `{key}` no shape, such as [6].")
-    if sum(length > 1 for length in shape) > 1:
+    if sum(length > 1 for length in shape) > 1 and not may_nest(key):
         raise PlaymillError(f"declares a nested `{key}`, of {' by '.join(map(str, shape[:4]))} values for each frame.")
     if (width := math.prod(shape)) > room:
         raise PlaymillError(f"declares more than the limit of {MAX_COLUMNS} columns, with `{key}`.")
@@ -77,7 +103,7 @@ def _their_names(key: str, names: Any, width: int, modality: dict) -> list[str]:
 
 def _parts(key: str, modality: dict, width: int) -> Iterator[tuple[str, int, int]]:
     """GR00T's modality.json names stretches of a feature."""
-    for kind, usual in (("action", "action"), ("state", "observation.state")):
+    for kind, usual in (("action", "action"), ("state", STATE)):
         parts = modality.get(kind)
         for name, part in parts.items() if isinstance(parts, dict) else ():
             if isinstance(part, dict) and (part.get("original_key") or usual) == key:
@@ -87,6 +113,7 @@ def _parts(key: str, modality: dict, width: int) -> Iterator[tuple[str, int, int
 
 
 def _ours(key: str, name: str, acts: bool) -> str:
+    key = STATE if key == PARTIAL_STATE else key
     stem = _word(_ACTION.sub("action.", key, 1) if acts else key.removeprefix("observation."))
     name = _word(name)
     name = name if name.startswith(f"{stem}_") else f"{stem}_{name}".strip("_")

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import takewhile
 
 import av
+import cv2
 import numpy as np
 
 from playmill._errors import PlaymillError
@@ -13,6 +15,9 @@ from playmill._formats.lerobot_tables import episode_rows, frame_numbers, open_p
 from playmill._video.index import MAX_PIXELS, MAX_SECONDS, VideoIndex
 from playmill._video.read import converted
 from playmill._video.source import Frames, Video, steady_index
+
+_TIFF = (b"II*\0", b"MM\0*")  # a file's first bytes
+_DEPTH_PIXELS = {"uint16": "gray16le", "float32": "grayf32le"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,16 @@ class Pictures(Video):
         with self._named():
             return len(next(self._stored(0))[1] or b"")
 
+    def files(self, numbers: list[int]) -> list[bytes]:
+        """The pictures of these rising numbers, which may repeat, as they are stored."""
+        wanted = set(numbers)
+        with self._named():
+            stored = takewhile(lambda picture: picture[0] <= numbers[-1], self._stored(numbers[0]))
+            found = {number: data for number, data in stored if number in wanted and data}
+            if missing := wanted - set(found):
+                raise PlaymillError(f"has no picture in `{self.column}` for frame {min(missing)}. Export it again.")
+        return [found[number] for number in numbers]
+
     def _stored(self, first: int) -> Iterator[tuple[int, bytes | None]]:
         """Each picture's number and file, from `first` on, a few in memory at a time."""
         groups, number = episode_rows(self.path, self.episode), 0
@@ -88,6 +103,8 @@ class Pictures(Video):
 def _decode(data: bytes | None) -> av.VideoFrame | None:
     if not data:
         return None
+    if data.startswith(_TIFF):
+        return _decode_depth(data)
     decoder = av.CodecContext.create("png" if data.startswith(b"\x89PNG") else "mjpeg", "r")
     assert isinstance(decoder, av.VideoCodecContext)
     decoder.thread_count, decoder.options = 1, {"max_pixels": str(MAX_PIXELS)}
@@ -95,3 +112,14 @@ def _decode(data: bytes | None) -> av.VideoFrame | None:
         return next(iter(decoder.decode(av.Packet(data))), None)
     except av.FFmpegError:
         return None
+
+
+def _decode_depth(tiff: bytes) -> av.VideoFrame | None:
+    """FFmpeg reads no TIFF of floats, in which LeRobot stores metres."""
+    try:
+        pixels = cv2.imdecode(np.frombuffer(tiff, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        return None
+    if pixels is None or pixels.ndim != 2 or pixels.size > MAX_PIXELS or pixels.dtype.name not in _DEPTH_PIXELS:
+        return None
+    return av.VideoFrame.from_ndarray(pixels, _DEPTH_PIXELS[pixels.dtype.name])  # type: ignore[arg-type]

@@ -87,7 +87,17 @@ def read_rows(path: Path, episode: int | None, columns: tuple[str, ...]) -> "pa.
     return pa.concat_tables(parts)
 
 
-@lru_cache(1)
+def column_names(path: Path) -> list[str]:
+    return _column_names(path, stamp(path))
+
+
+@lru_cache(4)
+def _column_names(path: Path, _stamp: str) -> list[str]:
+    with open_parquet(path) as file:
+        return file.schema_arrow.names
+
+
+@lru_cache(2)
 def _group(path: Path, _stamp: str, group: int, columns: tuple[str, ...]) -> "pa.Table":
     """Remembered, because some writers put every episode of a file into one row group."""
     with open_parquet(path) as file:
@@ -127,7 +137,7 @@ def _episodes(path: Path, written: str) -> tuple[np.ndarray, np.ndarray, np.ndar
     return numbers[order], groups, order - np.cumsum([0, *counts])[groups]
 
 
-def numbers_of(table: "pa.Table", name: str) -> np.ndarray:
+def numbers_of(table: "pa.Table", name: str, nested: bool = False) -> np.ndarray:
     """(rows, width), with NaN for what is null."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -145,7 +155,7 @@ def numbers_of(table: "pa.Table", name: str) -> np.ndarray:
             raise PlaymillError(f"has rows of `{name}` that are empty or differ in length. Export it again.")
         shape.append(lengths[0])
         values = values.flatten()
-    if sum(length > 1 for length in shape) > 1:
+    if sum(length > 1 for length in shape) > 1 and not nested:
         raise PlaymillError(
             f"has a nested `{name}`, of {' by '.join(map(str, shape))} values for each frame, and does not say which "
             "are the frame's own. Export it with one flat list for each frame."

@@ -1,42 +1,82 @@
 """LeRobot's statistics of a feature, by which its trainers normalise."""
 
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
-Stats = dict[str, Any]  # lists, as in meta/stats.json
-_QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
+_QUANTILES = {"min": 0.0, "max": 1.0, "q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
+_FINE_RANKS = np.linspace(0, 1, 201)  # merging then moves a quantile by a quarter of a percentile at most
+_COARSE_RANKS = np.array(sorted(_QUANTILES.values()))
+_WIDEST_FINE = 256  # values in a frame; a tactile array would otherwise fill its receipt with megabytes
 
 
-def of_numbers(values: np.ndarray) -> Stats:
-    """Of (frames,) or (frames, columns). NaN is passed over, and a column of nothing else gives 0."""
-    table = values.reshape(len(values), -1).astype(float)
-    table[:, ~np.isfinite(table).any(0)] = 0
-    table[np.isinf(table)] = np.nan
-    quantile = np.nanquantile if np.isnan(table).any() else np.quantile
-    found = {"min": np.nanmin(table, 0), "max": np.nanmax(table, 0), "mean": np.nanmean(table, 0)}
-    found |= {"std": np.nanstd(table, 0), "count": np.array([len(table)])}
-    found |= dict(zip(_QUANTILES, quantile(table, list(_QUANTILES.values()), axis=0), strict=True))
-    return {name: own.tolist() for name, own in found.items()}
+@dataclass(frozen=True)
+class Stats:
+    """Each array has the feature's shape. A value that was never known has the count 0, and 0 for all else."""
+
+    frames: int
+    counts: np.ndarray  # of the frames in which each value is known
+    mean: np.ndarray
+    variance: np.ndarray
+    quantiles: np.ndarray  # (ranks, ...), from the least to the greatest
+
+    @classmethod
+    def of_numbers(cls, values: np.ndarray) -> Self:
+        """Of (frames, ...). What is not finite is passed over."""
+        known = np.isfinite(values)
+        counts = known.sum(0)
+        table = np.where(known, values, np.where(counts > 0, np.nan, 0.0)).astype(float)
+        quantile = np.quantile if known.all() else np.nanquantile
+        quantiles = quantile(table, _ranks(counts), axis=0)
+        return cls(len(values), counts, np.nanmean(table, 0), np.nanvar(table, 0), quantiles)
+
+    @classmethod
+    def of_histogram(cls, histogram: np.ndarray, levels: np.ndarray, frames: int) -> Self:
+        """Of pictures, from (channels, levels) counts. The shape is (channels, 1, 1)."""
+        shares = histogram / histogram.sum(1, keepdims=True)
+        mean = shares @ levels
+        variance = (shares * (levels - mean[:, None]) ** 2).sum(1)
+        quantiles = np.array([_weighted_quantiles(levels, counts, _FINE_RANKS) for counts in histogram]).T
+        arrays = np.full(len(histogram), frames), mean, variance, quantiles
+        return cls(frames, *(array[..., None, None] for array in arrays))
+
+    @classmethod
+    def merged(cls, parts: list[Self]) -> Self:
+        counts = np.array([part.counts for part in parts])
+        weights = counts / np.maximum(counts.sum(0), 1)
+        means = np.array([part.mean for part in parts])
+        mean = (weights * means).sum(0)
+        variance = (weights * (np.array([part.variance for part in parts]) + (means - mean) ** 2)).sum(0)
+        ranks = _ranks(mean)
+        points = np.concatenate([part.quantiles for part in parts])
+        # A quantile stands for the values that are nearer to its rank than to its neighbours'.
+        reach = np.diff((ranks[1:] + ranks[:-1]) / 2, prepend=0, append=1)
+        quantiles = np.zeros((len(ranks), *mean.shape))
+        for place in map(tuple, np.argwhere(counts.any(0))):
+            shares = np.outer(counts[:, *place], reach).ravel()
+            quantiles[:, *place] = _weighted_quantiles(points[:, *place], shares, ranks)
+        return cls(sum(part.frames for part in parts), counts.sum(0), mean, variance, quantiles)
+
+    def published(self) -> dict[str, Any]:
+        """As in meta/stats.json."""
+        ranks = _ranks(self.mean)
+        found = {name: self.quantiles[np.abs(ranks - rank).argmin()] for name, rank in _QUANTILES.items()}
+        found |= {"mean": self.mean, "std": np.sqrt(self.variance), "count": np.array([self.frames])}
+        return {name: values.tolist() for name, values in found.items()}
+
+    def to_json(self) -> list[Any]:
+        return [np.asarray(getattr(self, field.name)).tolist() for field in fields(self)]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> Self:
+        return cls(stored[0], *map(np.array, stored[1:]))
 
 
-def of_pictures(histogram: np.ndarray, frames: int) -> Stats:
-    """From (3, 256) counts of each colour's levels. The values have the shape (3, 1, 1), and run from 0 to 1."""
-    levels, shares = np.arange(256) / 255, histogram / histogram.sum(1, keepdims=True)
-    mean = (shares * levels).sum(1)
-    found = {"min": levels[(histogram > 0).argmax(1)], "max": levels[255 - (histogram[:, ::-1] > 0).argmax(1)]}
-    found |= {"mean": mean, "std": np.sqrt((shares * (levels - mean[:, None]) ** 2).sum(1))}
-    found |= {name: levels[(shares.cumsum(1) >= share).argmax(1)] for name, share in _QUANTILES.items()}
-    return {name: own.reshape(3, 1, 1).tolist() for name, own in found.items()} | {"count": [frames]}
+def _ranks(frame: np.ndarray) -> np.ndarray:
+    return _FINE_RANKS if frame.size <= _WIDEST_FINE else _COARSE_RANKS
 
 
-def merged(parts: list[Stats]) -> Stats:
-    """Exact, but for the quantiles: the outer ones are bounds, as in LeRobot's own merge, and the median is a mean."""
-    own = {name: np.array([part[name] for part in parts]) for name in parts[0]}
-    weights = own["count"][:, 0]
-    mean = np.average(own["mean"], 0, weights)
-    spread = np.average(own["std"] ** 2 + (own["mean"] - mean) ** 2, 0, weights)
-    found = {name: own[name].min(0) for name in ("min", "q01", "q10")}
-    found |= {name: own[name].max(0) for name in ("max", "q90", "q99")}
-    found |= {"mean": mean, "std": np.sqrt(spread), "q50": np.average(own["q50"], 0, weights)}
-    return {name: (found | {"count": own["count"].sum(0)})[name].tolist() for name in own}
+def _weighted_quantiles(values: np.ndarray, weights: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    counted = weights > 0
+    return np.quantile(values[counted], ranks, weights=weights[counted], method="inverted_cdf")
