@@ -16,6 +16,7 @@ from world import game
 
 import playmill
 from playmill._formats.source import find_recordings
+from playmill._video.write import VideoWriter
 
 TASKS = ["unused", "reach", "lift", "valid"]
 COUNTERS = ("timestamp", "frame_index", "episode_index", "index")
@@ -160,6 +161,17 @@ def test_pictures_and_depth_keep_their_exact_values(tmp_path):
     with av.open(tmp_path / "out/videos/moving/chunk-000/file-000.mp4") as video:
         assert np.array_equal([frame.to_ndarray() for frame in video.decode(video=0)], depths)
     assert export.stats["still"]["min"] == [[[pytest.approx(0.001)]]]
+
+
+def test_a_camera_of_an_odd_size_keeps_its_shape(tmp_path):
+    (whole,) = counted([10])
+    source, path = write_lerobot(tmp_path / "set", [whole]), "videos/observation.images.front/chunk-000/file-000.mp4"
+    with VideoWriter(source / path, 30, 85, 63) as writer:
+        for picture in whole.views["front"]:
+            writer.write(av.VideoFrame.from_ndarray(picture, "gray"))
+    assert Export(source, tmp_path / "out").info["features"]["observation.images.front"]["shape"] == [63, 85, 3]
+    with av.open(tmp_path / "out" / path) as video:
+        assert {(frame.width, frame.height) for frame in video.decode(video=0)} == {(85, 63)}
 
 
 def test_state_with_gaps_lies_beside_observation_state(tmp_path):

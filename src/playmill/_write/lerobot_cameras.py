@@ -18,8 +18,9 @@ from playmill._motion.record import Motion
 from playmill._video.index import VideoIndex
 from playmill._video.read import converted
 from playmill._video.source import Video
+from playmill._video.write import pixel_format
 from playmill._write import lerobot_depth as depth
-from playmill._write.batch import Batch, Output, even
+from playmill._write.batch import Batch, Output
 from playmill._write.clips import quality
 from playmill._write.lerobot_stats import Stats
 from playmill._write.remux import encode_piece
@@ -122,14 +123,12 @@ def _camera(
         return Camera(name, key, depth.declared(feature, fps), size) if size else None
     indexes = (_source(batch, name)[1] for batch in recordings)
     sizes = {output.size} if output.size else {(index.width, index.height) for index in indexes}
-    if alike and feature.get("dtype") == "image" and not output.size and len(sizes) == 1:
-        return Camera(name, key, feature, sizes.pop())
-    sizes = {even(*size) for size in sizes}
     if len(sizes) > 1:
         found = listed([f"{width}x{height}" for width, height in sorted(sizes)])
         raise PlaymillError(f"A LeRobot camera has one size, and the {name or _MAIN} camera has {found}. Set `size`.")
     size = sizes.pop()
-    return Camera(name, key, _video_feature(feature, size, fps), size)
+    keeps_pictures = alike and feature.get("dtype") == "image" and not output.size
+    return Camera(name, key, feature if keeps_pictures else _video_feature(feature, size, fps), size)
 
 
 def _depth_size(name: str, recordings: list[Batch]) -> tuple[int, int] | None:
@@ -150,8 +149,8 @@ def _video_feature(source: dict[str, Any], size: tuple[int, int], fps: int) -> d
     axes = source.get("names")
     if not (isinstance(axes, list) and len(axes) == 3 and all(str(axis) in lengths for axis in axes)):
         axes = ["height", "width", "channels"]
-    video = {"height": height, "width": width, "codec": "h264", "pix_fmt": "yuv420p", "is_depth_map": False}
-    video |= {"fps": fps, "channels": 3}
+    video = {"height": height, "width": width, "codec": "h264", "pix_fmt": pixel_format(*size)}
+    video |= {"is_depth_map": False, "fps": fps, "channels": 3}
     info = {f"video.{name}": value for name, value in video.items()} | {"has_audio": False}
     return {"dtype": "video", "shape": [lengths[axis] for axis in axes], "names": axes, "info": info}
 
@@ -186,7 +185,7 @@ def _alike(frames: Iterator[av.VideoFrame], size: tuple[int, int]) -> Iterator[a
         frame = reformatter.reformat(
             source,
             *size,
-            "yuv420p",
+            pixel_format(*size),
             interpolation="AREA",
             threads=1,
             dst_colorspace=Colorspace.ITU601,

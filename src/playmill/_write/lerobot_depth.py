@@ -12,7 +12,7 @@ from playmill._video.read import luma
 
 _PIXELS = "gray12le"
 _HIGHEST_CODE = 4095
-# One header serves all pieces, and without B-frames packets are in frame order, so that pieces can be joined.
+# Pieces are joined afterwards, so none may lean on another. One thread gives the same bytes on any machine.
 _X265 = "lossless=1:bframes=0:keyint=10:open-gop=0:info=0:pools=none:frame-threads=1:log-level=none"
 _QUANTISER = {"depth_min": 0.01, "depth_max": 10.0, "shift": 3.5, "use_log": True}  # LeRobot's defaults, in metres
 _MILLIMETRES = 1000
