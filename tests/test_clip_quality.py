@@ -87,7 +87,7 @@ def test_quality_wins_where_bytes_cannot_be_met(db_at_22):
 
 def test_an_odd_size_is_kept(tmp_path):
     path = write_video(tmp_path / "a.mp4", game().frames[:8, :101, :181], pix_fmt="yuv444p")
-    (clip,) = encode(Video(path), Video(path).index(), [np.arange(8)], replace(DEFAULT, size=(181, 101)))
+    (clip,) = encode(Video(path), Video(path).index(), [np.arange(8)], DEFAULT)
     assert np.all(psnr(decoded(clip), decoded(path)) >= (40, 35))
 
 

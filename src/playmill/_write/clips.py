@@ -15,7 +15,7 @@ from playmill._video.fidelity import X264_FOR_PSNR, CrfSearch, Faithful
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 from playmill._video.write import VideoWriter
-from playmill._write.batch import Batch, Output, even
+from playmill._write.batch import Batch, Output
 
 Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow"]
 DEFAULT_PRESET: Preset = "veryfast"
@@ -42,7 +42,7 @@ def decode(video: Video, index: VideoIndex, numbers: np.ndarray) -> Iterator[tup
 
 def encode(video: Video, index: VideoIndex, picks: list[np.ndarray], output: Output) -> list[bytes]:
     """An MP4 for each array of rising frame numbers. Clips that need another try are decoded again, not held."""
-    size = output.size or even(index.width, index.height)
+    size = output.size or (index.width, index.height)
     fps = Fraction(output.fps).limit_denominator(1001) if output.fps else index.fps
     goal, x264 = quality(output, video.bytes_per_frame(index), size[0] * size[1], len(picks[0]), fps)
     searches = [CrfSearch(goal) for _ in picks]
