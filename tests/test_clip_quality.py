@@ -14,9 +14,9 @@ from playmill._video.read import luma
 from playmill._video.source import Video
 from playmill._write import remux
 from playmill._write.batch import Output
-from playmill._write.clips import encode, quality
+from playmill._write.clips import DEFAULT_PRESET, encode, quality
 
-DEFAULT = Output([], [], [], None, None, None, "veryfast", 1e9)
+DEFAULT = Output([], [], [], None, None, None, DEFAULT_PRESET, 1e9)
 
 
 def decoded(file):
@@ -38,7 +38,7 @@ def noisy(path, frames=slice(None)):
 
 
 @pytest.mark.parametrize("frames", [slice(None), slice(9, 10)])
-@pytest.mark.parametrize("preset", ["ultrafast", "veryfast"])
+@pytest.mark.parametrize("preset", ["ultrafast", DEFAULT_PRESET])
 def test_noise_throughout_or_in_one_frame_is_kept(tmp_path, frames, preset):
     video = Video(noisy(tmp_path / "a.mp4", frames))
     (clip,) = encode(video, video.index(), [np.arange(24)], replace(DEFAULT, preset=preset))
@@ -60,11 +60,12 @@ def test_a_given_crf_is_used_whatever_comes_of_it(tmp_path):
     assert psnr(decoded(clip), decoded(video.path))[0] < 35
 
 
-def searched(goal, db_at_22, bytes_at_22):
+def searched(goal, db_at_first, bytes_at_first):
     """The PSNR, bytes and tries, with an encoder that is steeper than the search supposes."""
-    search, tries = CrfSearch(goal), {}
+    search, tries = CrfSearch(goal, DEFAULT_PRESET), {}
+    first = search.crf
     while not search.done:
-        db, size = db_at_22 - 0.9 * (search.crf - 22), round(bytes_at_22 * 2 ** ((22 - search.crf) / 6))
+        db, size = db_at_first - 0.9 * (search.crf - first), round(bytes_at_first * 2 ** ((first - search.crf) / 6))
         tries[size] = db
         search.judge(bytes(size), [255**2 / 10 ** (db / 10)])
     return tries[len(search.mp4)], len(search.mp4), len(tries)
@@ -80,9 +81,9 @@ def test_spare_quality_is_traded_for_bytes():
     assert 400 < size <= 600
 
 
-@pytest.mark.parametrize("db_at_22", [34, 39.9, 45])
-def test_quality_wins_where_bytes_cannot_be_met(db_at_22):
-    assert 40 <= searched(Faithful(100), db_at_22, 1000)[0] < 41
+@pytest.mark.parametrize("db_at_first", [34, 39.9, 45])
+def test_quality_wins_where_bytes_cannot_be_met(db_at_first):
+    assert 40 <= searched(Faithful(100), db_at_first, 1000)[0] < 41
 
 
 def test_an_odd_size_is_kept(tmp_path):
@@ -101,7 +102,7 @@ def test_runs_at_different_crfs_join_into_one_faithful_video(tmp_path, monkeypat
     settings = quality(DEFAULT, None, 192 * 108, last, fps)
     with remux.Joiner(tmp_path / "joined.mp4", fps) as joiner:
         for part in (slice(10), slice(10, None)):
-            joiner.add(remux.encode_piece(iter(source[part]), fps, (192, 108), "veryfast", *settings), times[part])
+            joiner.add(remux.encode_piece(iter(source[part]), fps, (192, 108), DEFAULT_PRESET, *settings), times[part])
     assert np.all(psnr(decoded(tmp_path / "joined.mp4"), source) >= (40, 35))
     index = Video(tmp_path / "joined.mp4").index()
     assert (index.pts[0], index.promised_frames) == (0, last)
