@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from playmill._audit.blank import find_blanks
 from playmill._audit.damage import find_damage
 from playmill._audit.findings import LEFT_OUT, Finding, count
 from playmill._audit.freezes import footage_freezes
 from playmill._audit.picture import read_picture
 from playmill._audit.result import Case
 from playmill._audit.robot import frozen, see
+from playmill._audit.slideshow import find_slideshows
+from playmill._audit.unusable import acting_frames, with_cause
 from playmill._episode.timeline import Timeline
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
@@ -25,8 +28,7 @@ def with_cameras(case: Case, timeline: Timeline, cameras: dict[str, str | Playmi
         for name, camera in cameras.items()
         for finding in _check(case, timeline, camera)
     ]
-    findings = sorted([*case.result.findings, *found], key=lambda f: (f.severity, f.start_frame, f.kind))
-    return replace(case, result=replace(case.result, findings=findings)) if found else case
+    return case.with_findings([*case.result.findings, *found])
 
 
 def _check(case: Case, timeline: Timeline, camera: str | PlaymillError) -> Iterator[Finding]:
@@ -46,6 +48,7 @@ def _check(case: Case, timeline: Timeline, camera: str | PlaymillError) -> Itera
         return
     picture, arm, offset = read_picture(motion), case.arm, case.result.offset_frames
     findings = list(find_damage(motion))
+    findings += find_blanks(motion)
     counts = f"It has {count(own, 'frame')}, and the main camera {frames:,}."
     if own < frames and not any(f.kind == "truncated_video" for f in findings):
         findings.append(Finding("length_mismatch", own, frames, counts, LEFT_OUT))
@@ -70,4 +73,7 @@ def _check(case: Case, timeline: Timeline, camera: str | PlaymillError) -> Itera
                 if slight
                 else Finding("sync_offset", 0, frames, message, _WHOLE)
             )
+    acting = np.resize(acting_frames(case, timeline), own)
+    for slideshow in find_slideshows(motion, acting, is_robot=arm is not None):
+        findings = with_cause(findings, slideshow)
     yield from (replace(f, end_frame=min(f.end_frame, frames)) for f in findings if f.start_frame < frames)

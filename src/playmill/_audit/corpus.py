@@ -5,12 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from playmill._audit.duplicates import marks, with_duplicates
 from playmill._audit.episode import audit_recording
+from playmill._audit.findings import Finding
+from playmill._audit.lacking import with_lacking_controls
 from playmill._audit.peers import judged_by_peers
 from playmill._audit.result import Audit, Case, Sources
 from playmill._audit.whole import mismatch
@@ -19,7 +21,7 @@ from playmill._errors import PlaymillError
 from playmill._formats.source import find_recordings
 from playmill._motion.measure import measure_videos
 from playmill._motion.record import Motion
-from playmill._run.cache import cache_folder
+from playmill._run.cache import cache_folder, changed, is_unchanged
 from playmill._run.memo import remembered
 from playmill._run.places import place, refuse_inside, storage_errors
 from playmill._run.pool import Pool, Progress, Workers, no_progress
@@ -85,7 +87,15 @@ def audit_recordings(
         cases.append(case)
         all_marks.append(own_marks)
         progress("Checking inputs", len(cases), len(tasks))
-    return with_duplicates(judged_by_peers(_judged_by_title(cases)), all_marks)
+    cases = with_lacking_controls(judged_by_peers(_judged_by_title(cases)))
+    return [_with_consent(case) for case in with_duplicates(cases, all_marks)]
+
+
+def _with_consent(case: Case) -> Case:
+    if not case.recording.refuses_consent:
+        return case
+    message = "Its consent says no, so `curate` leaves out this recording and all others of its contributor."
+    return case.with_findings([*case.result.findings, Finding("no_consent", 0, case.result.frames, message)])
 
 
 def _audit_one(baseline: "Baseline | None", task: _Task) -> tuple[Case, np.ndarray | None]:
@@ -98,21 +108,24 @@ def _audit_one(baseline: "Baseline | None", task: _Task) -> tuple[Case, np.ndarr
         problem = f"{log.name} cannot be opened: {error.strerror or error}. Check the file or its link."
         return audit_recording(replace(recording, problem=problem), video, task.offset, baseline), None
 
-    def audited() -> tuple[dict[str, Any], Case, np.ndarray | None]:
+    def audited() -> tuple[Case, np.ndarray | None]:
         case = audit_recording(recording, video, task.offset, baseline, task.cameras)
-        motion, own_marks = Motion(video), None
+        motion, own_marks = Motion(case.digest or video), None
+        if not is_unchanged(log, digest):
+            case = audit_recording(replace(recording, problem=str(changed(log.name))), video, None, None)
         if case.readable and recording.video:
             index, own_marks = motion.index, marks(motion)
-            cameras = {name: own for name, own in task.cameras.items() if isinstance(own, str)}
+            rate = (case.digest or video).removeprefix(video)  # further cameras keep time with the main one
+            cameras = {name: own + rate for name, own in task.cameras.items() if isinstance(own, str)}
             sources = Sources(index.width, index.height, recording.video.bytes_per_frame(index), digest, cameras)
             case = replace(case, sources=sources)
-        return case.recording.meta, replace(case, recording=Recording(recording.id, None, None)), own_marks
+        return replace(case, recording=replace(case.recording, video=None, log=None, cameras={})), own_marks
 
     content = video, {name: str(own) for name, own in task.cameras.items()}, digest, log.identity()
     key = recording.id, recording.meta, recording.remarks, content, task.offset, baseline and baseline.model_dump_json()
     # What could not be read may be readable next time.
-    meta, case, own_marks = remembered("audits", key, audited, keep=lambda result: result[1].readable)
-    return replace(case, recording=replace(recording, meta=meta)), own_marks
+    case, own_marks = remembered("audits", key, audited, keep=lambda result: result[0].readable)
+    return replace(case, recording=replace(recording, meta=case.recording.meta, edits=case.recording.edits)), own_marks
 
 
 def _crashed(task: _Task) -> tuple[Case, None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from playmill._audit.damage import find_damage
 from playmill._audit.findings import Finding
 from playmill._audit.freezes import footage_freezes
 from playmill._audit.joints import find_following, is_robot
+from playmill._audit.misreadings import best_reading, with_clock_faults
 from playmill._audit.picture import Picture, read_picture
 from playmill._audit.play import OutsideMenus, Play, as_played, load_timeline
 from playmill._audit.result import Case, EpisodeAudit
@@ -20,11 +22,13 @@ from playmill._audit.series import runs
 from playmill._audit.spans import find_spans
 from playmill._audit.sync import Sync, find_sync
 from playmill._audit.timing import drift_rate, repaired, timing_findings
+from playmill._audit.unusable import with_unusable
 from playmill._audit.whole import effects, inverted_axes, inverted_axis, is_unrelated, mismatch, why_not
-from playmill._episode.recording import Recording
+from playmill._episode.edits import LogEdits
+from playmill._episode.recording import Reading, Recording
 from playmill._episode.timeline import Alignment, Repair, Timeline
-from playmill._errors import PlaymillError
-from playmill._motion.record import Motion
+from playmill._errors import PlaymillError, WriteError
+from playmill._motion.record import Motion, at_rate
 
 if TYPE_CHECKING:
     from playmill._audit.baseline import Baseline
@@ -60,18 +64,58 @@ def audit_recording(
     try:
         if not motion.decoded.any():
             raise PlaymillError(f"No frame of {recording.id}'s video can be decoded. Copy it again.")
-        timeline, reading = load_timeline(recording, motion)
+        return _audit_readable(recording, motion, offset, baseline, cameras or {})
+    except WriteError:
+        raise
     except PlaymillError as error:
         return refused(Finding("unreadable", 0, frames, str(error), left_out))
+
+
+def _audit_readable(
+    recording: Recording,
+    motion: Motion,
+    offset: int | None,
+    baseline: "Baseline | None",
+    cameras: dict[str, str | PlaymillError],
+) -> Case:
+    def reaudit(edits: LogEdits, rate: Fraction | None) -> Case:
+        other = replace(recording, edits=edits)
+        retimed = Motion(at_rate(motion.digest, rate)) if rate else motion
+        return _audit_as_read(other, retimed, *load_timeline(other, retimed), offset, baseline)
+
+    timeline, reading = load_timeline(recording, motion)
+    as_read = _audit_as_read(recording, motion, timeline, reading, offset, baseline)
+    case = best_reading(as_read, timeline, reaudit)
+    if case.digest != as_read.digest or case.recording.edits != recording.edits:
+        motion = Motion(case.digest or "")
+        timeline, reading = load_timeline(case.recording, motion)
+    if case.digest != as_read.digest:
+        cameras = {k: at_rate(own, motion.index.fps) if isinstance(own, str) else own for k, own in cameras.items()}
+    assert recording.log is not None
+    case = with_clock_faults(case, timeline, reading.clock_faults, recording.log.name)
+    case = with_cameras(with_unusable(case, motion, timeline, reading), timeline, cameras)
+    shares = (timeline.inputs(case.repair).actions != 0).mean(0).tolist()
+    usage = {
+        name: share for name, share in zip(timeline.log.controls, shares, strict=True) if name in case.result.controls
+    }
+    return replace(case, is_sparse=timeline.log.sparse, usage=usage)
+
+
+def _audit_as_read(
+    recording: Recording,
+    motion: Motion,
+    timeline: Timeline,
+    reading: Reading,
+    offset: int | None,
+    baseline: "Baseline | None",
+) -> Case:
     recording = replace(recording, meta=reading.meta | recording.meta)
     remarks = [*recording.remarks, *reading.remarks]
     if not recording.has_inputs:
-        case = _audit_footage(recording, motion, timeline, remarks)
-    elif is_robot(timeline):
-        case = _audit_robot(recording, motion, timeline, remarks, offset)
-    else:
-        case = _audit(recording, motion, timeline, remarks, offset, baseline)
-    return with_cameras(case, timeline, cameras or {})
+        return _audit_footage(recording, motion, timeline, remarks)
+    if is_robot(timeline):
+        return _audit_robot(recording, motion, timeline, remarks, offset)
+    return _audit(recording, motion, timeline, remarks, offset, baseline)
 
 
 def _audit(
@@ -119,7 +163,8 @@ def _audit(
         _scores=np.zeros(len(result._scores)) if suspect and picture.first_person else result._scores,
         _judgement=judgement,
     )
-    return Case(recording, result, motion.digest, repair, lag, True, sync, suspect, _pan_per_count(play))
+    case = Case(recording, result, motion.digest, repair, lag, True, sync, suspect, _pan_per_count(play))
+    return replace(case, camera_turns=picture.first_person)
 
 
 def _pan_per_count(play: Play) -> float:

@@ -16,9 +16,20 @@ FaultKind = Literal[
     "unreadable",
     "unpaired",
     "duplicate",
+    "blank_video",
+    "typed_text",
+    "outside_game",
+    "clock_step",
+    "coarse_times",
+    "wrong_frame_rate",
+    "running_total",
 ]
-NoteKind = Literal["cut", "no_response", "blocked", "repeated_frames", "cannot_tell", "log_remark", "unlike_baseline"]
+NoteKind = Literal[
+    "no_consent", "cut", "no_response", "blocked", "repeated_frames", "cannot_tell", "log_remark", "unlike_baseline"
+]
 FAULTS: tuple[FaultKind, ...] = get_args(FaultKind)
+PRIVATE: tuple[FaultKind, ...] = ("typed_text", "outside_game")  # no output and no report shows their frames
+REPAIRED_ON_READING: tuple[FaultKind, ...] = ("clock_step", "coarse_times", "wrong_frame_rate", "running_total")
 
 LEFT_OUT = "`curate` leaves these frames out."
 

@@ -12,6 +12,7 @@ from playmill._motion.shift import median_shift
 
 # Speeds are per 1/30 s, whatever the frame rate, so that one set of thresholds serves every video.
 NOISE = 0.01  # radians: the usual error of a measured turn in lively play
+_STALL = 0.45  # seconds without a frame, which are a hole however often they occur
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def _gaps(times: np.ndarray, fps: float) -> list[int]:
     if not len(steps):
         return []
     steady = np.mean(np.abs(steps - 1) < 0.25) > 0.97
-    limit = 1.75 if steady else max(3 * float(np.percentile(steps, 90)), 0.2 * fps)
+    limit = 1.75 if steady else min(max(3 * float(np.percentile(steps, 90)), 0.2 * fps), max(_STALL * fps, 3))
     return (np.flatnonzero(steps > limit) + 1).tolist()
 
 

@@ -9,9 +9,11 @@ from playmill._audit.picture import NOISE, Picture
 from playmill._audit.response import Response, learn_response
 from playmill._audit.sync import Sync
 from playmill._episode.controls import IN_MENU
+from playmill._episode.edits import edited
 from playmill._episode.log import Inputs
 from playmill._episode.recording import Reading, Recording
 from playmill._episode.timeline import Repair, Timeline
+from playmill._episode.typed_text import without_typing
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
 
@@ -78,8 +80,14 @@ def load_timeline(recording: Recording, motion: Motion) -> tuple[Timeline, Readi
         raise PlaymillError(
             f"{name} cannot be opened: {error.strerror or error}. Check the file or its link."
         ) from None
-    reading = replace(reading, remarks=[f"{name}: {remark}" for remark in reading.remarks])
-    return Timeline(reading.log, index.times, float(index.fps)), reading
+    log, typed = edited(reading.log, recording.edits), list[tuple[float, float]]()
+    if not recording.is_about_the_desktop:
+        log, typed = without_typing(log, float(index.fps))
+    reading = replace(reading, typed_keys=tuple(key for key in reading.log.controls if key not in log.controls))
+    # Last, so that each reading finds the same typing.
+    log = log.without(recording.edits.unlisted)
+    reading = replace(reading, log=log, typed=typed, remarks=[f"{name}: {remark}" for remark in reading.remarks])
+    return Timeline(log, index.times, float(index.fps)), reading
 
 
 def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, sync: Sync | None) -> Play:

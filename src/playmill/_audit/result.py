@@ -1,6 +1,7 @@
 """The result of an audit."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -90,11 +91,19 @@ class Case:
     copy_of: tuple[str, ...] = ()  # the recordings whose footage it repeats
     sources: Sources | None = None  # if it is readable
     arm: Arm | None = None  # if it is a robot's
+    is_sparse: bool = False  # whether its log lists only the controls that were used
+    camera_turns: bool = False  # whether the picture alone shows that
+    hidden_controls: tuple[str, ...] = ()  # keys that its log has, and that no output may list
+    usage: dict[str, float] = field(default_factory=dict)  # for each control, the share of frames in which it is used
 
     @property
     def is_play(self) -> bool:
         """Whether it is a game with a log, and neither a robot nor video with no inputs."""
         return self.arm is None and self.recording.has_inputs
+
+    def with_findings(self, findings: Iterable[Finding]) -> "Case":
+        ordered = sorted(findings, key=lambda f: (f.severity, f.start_frame, f.kind))
+        return replace(self, result=replace(self.result, findings=ordered))
 
 
 @dataclass(frozen=True, repr=False)

@@ -62,10 +62,10 @@ def _replaced(signature: np.ndarray, shift: np.ndarray, jump: np.ndarray) -> np.
 
     Either sign alone misleads: a wall up close is matched badly, and a flick changes the layout.
     """
-    unlike, steps = np.zeros(len(shift)), np.flatnonzero(jump > 0.1)
-    unlike[steps] = _unlike(signature, steps, steps + 1)
-    unmatched = (unlike > _UNLIKE + np.minimum(15 * shift, _UNLIKE)) & (jump > 0.15 + np.minimum(15 * shift, 0.47))
-    return unmatched | (unlike > 0.12 + 12 * shift) | ((unlike > 0.25) & (jump > 0.48))
+    difference, steps = np.zeros(len(shift)), np.flatnonzero(jump > 0.1)
+    difference[steps] = unlike(signature, steps, steps + 1)
+    unmatched = (difference > _UNLIKE + np.minimum(15 * shift, _UNLIKE)) & (jump > 0.15 + np.minimum(15 * shift, 0.47))
+    return unmatched | (difference > 0.12 + 12 * shift) | ((difference > 0.25) & (jump > 0.48))
 
 
 def _fading(signature: np.ndarray, shift: np.ndarray, fps: float) -> np.ndarray:
@@ -73,20 +73,20 @@ def _fading(signature: np.ndarray, shift: np.ndarray, fps: float) -> np.ndarray:
     reach = max(round(0.2 * fps), 1)
     travel = np.append(0, np.cumsum(np.where(shift < 0.005, shift, 1)))
     calm = np.flatnonzero(travel[reach:-1] - travel[: -reach - 1] < 0.015)
-    starts = calm[_unlike(signature, calm, calm + reach) > 2.5 * _UNLIKE]
+    starts = calm[unlike(signature, calm, calm + reach) > 2.5 * _UNLIKE]
     return mask_of([(start, start + reach) for start in starts.tolist()], len(shift))
 
 
-def _unlike(signature: np.ndarray, frames: np.ndarray, others: np.ndarray | int) -> np.ndarray:
+def unlike(signature: np.ndarray, frames: np.ndarray, others: np.ndarray | int) -> np.ndarray:
     """One minus the correlation of thumbnails, which a flash or a tint leaves as it is. Blank ones are alike."""
-    pairs, unlike = np.broadcast_arrays(frames, others), np.empty(len(frames))
+    pairs, difference = np.broadcast_arrays(frames, others), np.empty(len(frames))
     for start in range(0, len(frames), 4096):
         # The bottom row is left out, as a status bar changes whenever it likes.
         a, b = (signature[side[start : start + 4096], :-COLUMNS].astype(np.float32) for side in pairs)
         a, b = a - a.mean(1, keepdims=True), b - b.mean(1, keepdims=True)
         both, own, other = (np.einsum("fc,fc->f", x, y) / a.shape[1] + 2 for x, y in ((a, b), (a, a), (b, b)))
-        unlike[start : start + 4096] = 1 - both / np.sqrt(own * other)
-    return unlike
+        difference[start : start + 4096] = 1 - both / np.sqrt(own * other)
+    return difference
 
 
 def _put_up(steps: _Steps) -> np.ndarray:
@@ -101,9 +101,9 @@ def _put_up(steps: _Steps) -> np.ndarray:
         edges = [0] * (start == 0) + edges + [frames] * (end == frames)
         scenes = [frame for frame in (edges[0] - 1, edges[-1]) if 0 <= frame < frames]
         for first, last in pairwise(edges):
-            unlike = np.array([_unlike(steps.signature, np.arange(first, last), scene) for scene in scenes])
+            differences = np.array([unlike(steps.signature, np.arange(first, last), scene) for scene in scenes])
             # A slight difference is an overlay only if the same scene lies on both sides.
-            other = unlike.min(0) > _UNLIKE + 0.1 * np.ptp(unlike, axis=0)
+            other = differences.min(0) > _UNLIKE + 0.1 * np.ptp(differences, axis=0)
             found[first:last] = other & (np.sum(~other) < 0.2 * steps.fps)
     return found
 

@@ -37,6 +37,7 @@ def measure(
     workers: Workers = None,
 ) -> None:
     """Write a row of features for each sound window."""
+    from playmill._curate.consent import Consent
     from playmill._curate.measure import measure_table, write_table
 
     check_target(source, out, "The table", (".csv", ".parquet"))
@@ -46,6 +47,7 @@ def measure(
     write_table(table.to_arrow(), out)
     result = playmill.Audit(table.cases)
     terminal.say_left_out(result)
+    terminal.say_warnings(Consent([], table.withheld).warnings)
     if as_json:
         say_json({"path": str(out), "windows": len(table), "faulty": [episode.id for episode in result.faulty]})
     else:

@@ -9,7 +9,7 @@ import numpy as np
 
 from playmill._curate import sql
 from playmill._curate.table import WindowTable
-from playmill._episode.recording import Recording
+from playmill._episode.recording import Recording, composed
 from playmill._formats.meta import plain_name
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Columns:
-    """Each method looks only at `rows`, so that `over ()` never sees the test split. A wrong use raises ValueError."""
+    """Each method looks only at `rows`, so that `over ()` sees one split alone. A wrong use raises ValueError."""
 
     def __init__(self, table: WindowTable, recordings: Sequence[Recording] | None = None) -> None:
         self.table = table
@@ -116,4 +116,4 @@ def _tags(value: Any) -> list[str]:
 
 
 def _text(value: Any) -> str:
-    return str(value).strip().encode(errors="replace").decode()
+    return composed(str(value)).strip().encode(errors="replace").decode()

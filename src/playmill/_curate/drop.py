@@ -14,13 +14,19 @@ from playmill._run.pool import Pool
 Drop = Literal["menus", "idle", "duplicates", "outliers"]
 
 
-def dropped(kind: Drop, table: WindowTable, rows: np.ndarray, rank: np.ndarray, pool: Pool) -> np.ndarray:
-    """Which of `rows`. Of two copies, the one in the recording of lower `rank` stays."""
+def dropped(kind: Drop, table: WindowTable, splits: list[np.ndarray], rank: np.ndarray, pool: Pool) -> np.ndarray:
+    """The rows to drop, among those of each split. Of two copies, the one in the recording of lower `rank` stays."""
+    rows = np.concatenate(splits)
     if kind == "menus":
-        return table.features["menu_share"][rows] > 0.1
+        return rows[table.features["menu_share"][rows] > 0.1]
     if kind == "idle":
-        return table.features["away_share"][rows] > 0.5
+        return rows[table.features["away_share"][rows] > 0.5]
     if kind == "duplicates":
-        return duplicate_shares(table, rank, pool)[rows] > 0.5
+        return rows[duplicate_shares(table, rank, pool)[rows] > 0.5]
+    # Within each split, so that the test set decides nothing about training.
+    return np.concatenate([own[_are_outliers(table, own)] if len(own) else own for own in splits])
+
+
+def _are_outliers(table: WindowTable, rows: np.ndarray) -> np.ndarray:
     # The same for every seed, so that only the selection depends on it.
     return are_outliers(outlier_scores([table.features[name][rows] for name in FEATURES], np.random.default_rng(0)))

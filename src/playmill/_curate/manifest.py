@@ -8,19 +8,26 @@ from typing import Any
 
 import numpy as np
 
+from playmill._audit.findings import REPAIRED_ON_READING, Finding
+from playmill._audit.lacking import logged_controls
 from playmill._audit.result import Case
+from playmill._curate.metadata import published
 from playmill._curate.plan import FATES, Plan
 from playmill._curate.split import group_of
 from playmill._curate.units import mouse_scale, units
 from playmill._curate.windows import Span, applied_repair
-from playmill._dataset.format import FORMAT, SPLITS, TIMING, VERSION
+from playmill._dataset.format import FORMAT, REVISION, SPLITS, TIMING, VERSION
+from playmill._motion.record import content_of
 
 
 def describe(plan: Plan) -> dict[str, Any]:
     """All of the manifest but its checksums. It holds no path or date, so that it is the same from any folder."""
     table = plan.table
     bounds = np.searchsorted(table.episode, np.arange(len(table.cases) + 1))
-    episodes = [_episode(plan, place, slice(*bounds[place : place + 2])) for place in range(len(table.cases))]
+    # From every recording that was read, so that recipes which select differently still share their columns.
+    results = [case.result for case in table.cases]
+    controls = list(dict.fromkeys(name for result in results for name in result.controls))
+    episodes = [_episode(plan, place, slice(*bounds[place : place + 2]), controls) for place in range(len(results))]
     frames: Counter[str] = Counter()
     seconds = dict.fromkeys(SPLITS, 0.0)
     for episode in episodes:
@@ -28,12 +35,10 @@ def describe(plan: Plan) -> dict[str, Any]:
             frames[fate] += end - start
             if fate in seconds:
                 seconds[fate] += (end - start) / episode["fps"]
-    # From every recording that was read, so that recipes which select differently still share their columns.
-    results = [case.result for case in table.cases]
-    controls = list(dict.fromkeys(name for result in results for name in result.controls))
     return {
         "format": FORMAT,
         "version": VERSION,
+        "revision": REVISION,
         "timing": TIMING,
         "controls": controls,
         "units": units(controls, plan.recipe.mouse_degrees_per_count),
@@ -52,22 +57,24 @@ def describe(plan: Plan) -> dict[str, Any]:
         },
         "source_frames": frames.total(),
         "fates": dict(frames.most_common()),
+        "withheld_recordings": len(table.withheld),
         "episodes": episodes,
     }
 
 
-def _episode(plan: Plan, place: int, windows: slice) -> dict[str, Any]:
+def _episode(plan: Plan, place: int, windows: slice, controls: list[str]) -> dict[str, Any]:
     case = plan.table.cases[place]
     recording, result = case.recording, case.result
     return {
         "id": result.id,
         "frames": result.frames,
         "fps": result.fps,
-        "video_sha256": case.digest,
+        "video_sha256": case.digest and content_of(case.digest),
         "log_sha256": case.sources and case.sources.log,
         "provenance": recording.provenance,
-        "meta": recording.meta,
+        "meta": published(recording.meta, plan.recipe.metadata),
         "controls": result.controls,
+        "logged_controls": logged_controls(case, controls),
         "mouse_scale": (scale := mouse_scale(case)) and {"degrees_per_count": scale[0], "origin": scale[1]},
         "cameras": list(case.sources.cameras) if case.sources else [],
         "group": group_of(case),
@@ -90,7 +97,12 @@ def _repairs(plan: Plan, case: Case) -> list[dict[str, Any]]:
     ]
     if repair.mouse_factor != 1:
         repairs.append({"kind": "rescale_mouse", "factor": round(repair.mouse_factor, 6)})
+    repairs += [{"kind": f.kind, "start_frame": f.start_frame} for f in case.result.faults if _is_reread(f, plan)]
     return repairs + [{"kind": "invert", "control": name} for name in repair.inverted]
+
+
+def _is_reread(fault: Finding, plan: Plan) -> bool:
+    return fault.kind in REPAIRED_ON_READING and fault.repairable and plan.recipe.repair
 
 
 def frame_fates(plan: Plan, place: int, windows: slice) -> list[Span]:

@@ -1,10 +1,12 @@
 """`measure`: a row of features for each window."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from playmill._audit.corpus import audit_recordings, open_source
+from playmill._curate.consent import by_consent
 from playmill._curate.fit import check_fit
 from playmill._curate.own_features import Window, with_own_features
 from playmill._curate.recipe import Recipe
@@ -49,8 +51,9 @@ def measure_table(
 
 def table_for(recipe: Recipe, recordings: list[Recording], pool: Pool, progress: Progress) -> WindowTable:
     """The one measurement that `measure`, `curate` and `preview` share."""
-    cases = audit_recordings(assuming_no_inputs(recordings), pool, progress, recipe.offset_of, recipe.baseline)
-    table = build_table(cases, recipe.cutting, pool, progress)
+    consent = by_consent(assuming_no_inputs(recordings))
+    cases = audit_recordings(consent.usable, pool, progress, recipe.offset_of, recipe.baseline)
+    table = replace(build_table(cases, recipe.cutting, pool, progress), withheld=consent.withheld)
     return with_own_features(table, recipe.features, recipe.cutting, pool, progress)
 
 

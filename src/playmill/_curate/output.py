@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from playmill._audit.lacking import logged_controls
 from playmill._curate.amounts import parse_size
 from playmill._curate.features import FEATURES
+from playmill._curate.metadata import published
 from playmill._curate.plan import FATES, Plan
 from playmill._curate.recipe import Recipe
 from playmill._curate.units import ESTIMATED, SCALE, mouse_scale
@@ -29,14 +31,15 @@ def plan_files(plan: Plan, manifest: dict[str, Any]) -> Planned:
     encoding = size, recipe.fps, recipe.crf, recipe.preset
     output = Output(manifest["controls"], manifest["state"], features, *encoding, recipe.shard_megabytes * 1e6)
     layout = _layout(recipe, output)
-    parts = layout.parts({split: _batches(plan, plan.rows(FATES.index(split)), features) for split in SPLITS})
+    chosen = {split: _batches(plan, plan.rows(FATES.index(split)), features, output.controls) for split in SPLITS}
+    parts = layout.parts(chosen)
     manifest["format"] = next(label for label, kind in KINDS.items() if kind.name == recipe.format)
     for split, totals in manifest["splits"].items():
         totals["samples"] = sum(1 for part in parts if part.split == split for _ in layout.samples(part))
     if losses := layout.losses(parts):
         manifest["losses"] = losses
         plan.warnings += losses
-    return Planned(layout, parts, manifest, recipe.to_yaml(), plan.warnings)
+    return Planned(layout, parts, manifest, recipe.to_yaml(), plan.warnings, {r.id for r in plan.table.withheld})
 
 
 def _layout(recipe: Recipe, output: Output) -> Layout:
@@ -46,7 +49,7 @@ def _layout(recipe: Recipe, output: Output) -> Layout:
     return layouts[recipe.format](output)
 
 
-def _batches(plan: Plan, rows: np.ndarray, names: list[str]) -> list[Batch]:
+def _batches(plan: Plan, rows: np.ndarray, names: list[str], controls: list[str]) -> list[Batch]:
     table = plan.table
     spans = np.column_stack([table.starts[rows], table.ends[rows]])
     features = np.column_stack([table.features[name][rows] for name in names])
@@ -55,10 +58,12 @@ def _batches(plan: Plan, rows: np.ndarray, names: list[str]) -> list[Batch]:
     for first, last in pairwise(np.flatnonzero(np.diff(table.episode[rows], prepend=-1, append=-1)).tolist()):
         case, frames = table.cases[table.episode[rows[first]]], int(table.frames[rows[first]])
         repair = applied_repair(case, plan.recipe.cutting)
+        meta = published(case.recording.meta, plan.recipe.metadata)
+        meta |= {"logged_controls": logged_controls(case, controls)}
         if own := mouse_scale(case):
             # Every format then describes the counts that it holds.
-            meta = case.recording.meta | {SCALE: plan.recipe.mouse_degrees_per_count or own[0]}
+            meta |= {SCALE: plan.recipe.mouse_degrees_per_count or own[0]}
             meta |= {ESTIMATED: True} if own[1] == "measured" else {}
-            case = replace(case, recording=replace(case.recording, meta=meta))
+        case = replace(case, recording=replace(case.recording, meta=meta))
         batches.append(Batch(case, repair, frames, spans[first:last], features[first:last]))
     return batches

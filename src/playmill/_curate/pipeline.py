@@ -1,15 +1,18 @@
 """`curate`: from recordings to shards."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from playmill._audit.corpus import open_source
+from playmill._audit.unchanged import SourceChanged
 from playmill._curate.fit import check_fit
 from playmill._curate.manifest import describe
 from playmill._curate.measure import table_for
+from playmill._curate.metadata import metadata_warnings
 from playmill._curate.output import plan_files
 from playmill._curate.plan import TEST, Plan, make_plan
 from playmill._curate.recipe_file import RecipeSource, load_recipe, title_of
@@ -45,27 +48,38 @@ def curate(
     settings, recordings = load_recipe(recipe, fields), open_source(source)
     check_fit(title_of(recipe), settings, recordings)
     refuse_inside(source, out, "The output")
+    recheck = partial(_check_descriptions, source, recordings)
     with Pool(workers) as pool:
         if not dry_run:
             previous_manifest(out)
         while True:
-            plan = make_plan(settings, table_for(settings, recordings, pool, progress), title_of(recipe), pool)
-            manifest = describe(plan)
-            _review(plan, manifest, source)
-            files, planned = plan_files(plan, manifest), Curation(out, manifest, False, plan, _only_planned=True)
-            if not all(gate.passed for gate in plan.gates):
-                raise GateError(planned)
-            if dry_run:
-                return planned
             try:
-                return Curation(out, *write_dataset(out.absolute(), files, overwrite, pool, progress), plan)
-            except Undecodable as error:
-                recordings = [_spoiled(r) if r.id == error.episode else r for r in recordings]
+                plan = make_plan(settings, table_for(settings, recordings, pool, progress), title_of(recipe), pool)
+                manifest = describe(plan)
+                _review(plan, manifest, source)
+                files, planned = plan_files(plan, manifest), Curation(out, manifest, False, plan, _only_planned=True)
+                if not all(gate.passed for gate in plan.gates):
+                    raise GateError(planned)
+                if dry_run:
+                    return planned
+                return Curation(out, *write_dataset(out.absolute(), files, overwrite, pool, progress, recheck), plan)
+            except (Undecodable, SourceChanged) as error:
+                recordings = [_spoiled(r, error) if r.id == error.episode else r for r in recordings]
 
 
-def _spoiled(recording: Recording) -> Recording:
+def _spoiled(recording: Recording, error: Undecodable | SourceChanged) -> Recording:
     assert recording.video is not None
-    return replace(recording, problem=str(crashed(recording.video)))
+    return replace(recording, problem=str(crashed(recording.video) if isinstance(error, Undecodable) else error))
+
+
+def _check_descriptions(source: Path, recordings: list[Recording]) -> None:
+    """Consent can be withdrawn while a long job runs."""
+    described = {recording.id: recording.meta for recording in recordings}
+    if changed := [r.id for r in open_source(source) if described.get(r.id, r.meta) != r.meta]:
+        raise PlaymillError(
+            f"The description of {changed[0]} changed while playmill was working, so the dataset is not finished. "
+            "Run the same command again: finished work is kept."
+        )
 
 
 def _review(plan: Plan, manifest: dict[str, Any], source: Path) -> None:
@@ -74,6 +88,10 @@ def _review(plan: Plan, manifest: dict[str, Any], source: Path) -> None:
     if not kept.any():
         fates = ", ".join(f"{frames:,} {fate}" for fate, frames in manifest["fates"].items()) or "none can be read"
         faults = [f"{case.result.id}: {fault.message}" for case in table.cases for fault in case.result.faults]
+        if not table.cases:
+            raise PlaymillError(
+                f"Nothing of {source} may be written. {' '.join(plan.warnings)} Delete any dataset that was made of it."
+            )
         remedy = "Shorten the window"
         if plan.recipe.format == "diamond":
             remedy = f"Each of DIAMOND's files is {plan.recipe.window} frames with no cut. Choose another format"
@@ -81,6 +99,7 @@ def _review(plan: Plan, manifest: dict[str, Any], source: Path) -> None:
             f"No window of {source} is left to write. Its frames: {fates}. {remedy}, loosen the recipe, or "
             "mend the faults that `playmill audit` lists.\n" + "\n".join([*plan.warnings, *faults[:10]])
         )
+    plan.warnings.extend(metadata_warnings(table.cases, plan.recipe.metadata))
     if not manifest["splits"]["train"]["samples"]:
         plan.warnings.append("The training split is empty.")
     cases = [table.cases[number] for number in np.unique(table.episode[kept])]

@@ -11,6 +11,7 @@ from playmill._audit.findings import count
 from playmill._audit.result import Case
 from playmill._curate.budget import Footage
 from playmill._curate.columns import Columns
+from playmill._curate.consent import Consent
 from playmill._curate.drop import Drop, dropped
 from playmill._curate.fields import plain_term
 from playmill._curate.gates import Gate, Totals, judge
@@ -54,21 +55,40 @@ class Plan:
 
 
 def make_plan(recipe: Recipe, table: WindowTable, title: str = "The recipe", pool: Pool | None = None) -> Plan:
-    plan, columns = Plan(recipe, table), Columns(table)
+    return make_plans([(title, recipe)], table, pool or Pool(1))[0]
+
+
+def make_plans(recipes: list[tuple[str, Recipe]], table: WindowTable, pool: Pool) -> list[Plan]:
+    """A plan for each title and recipe. They share one test set: the windows that pass the filters of all."""
+    columns = Columns(table)
+    plans = [_filtered(recipe, columns, title, pool) for title, recipe in recipes]
+    passes_all = np.all([plan.fates == TEST for plan in plans], axis=0)
+    for plan, (title, _) in zip(plans, recipes, strict=True):
+        plan.fates[(plan.fates == TEST) & ~passes_all] = NOT_SELECTED
+        with _blaming(title, "select"):
+            _select(plan, columns)
+        _limit_test(plan, columns)
+        with _blaming(title, "require"):
+            _judge(plan, columns)
+    return plans
+
+
+def _filtered(recipe: Recipe, columns: Columns, title: str, pool: Pool) -> Plan:
+    table = columns.table
+    consent = Consent([case.recording for case in table.cases], table.withheld)
+    plan = Plan(consent.without_names(recipe), table, warnings=consent.warnings)
     plan.resolve(stride=recipe.window if recipe.stride is None else recipe.stride)
     _split(plan)
     plan.training = plan.rows(TRAIN)
-    _drop(plan, pool or Pool(1))
+    had_test = TEST in plan.fates
+    _drop(plan, pool)
     _mind_units(plan)
     plan.warnings += remark_warnings(table.cases)
     plan.warnings += kind_warnings(table.cases, recipe.drop)
     with _blaming(title, "where"):
         _filter(plan, columns)
-    with _blaming(title, "select"):
-        _select(plan, columns)
-    _limit_test(plan, columns)
-    with _blaming(title, "require"):
-        _judge(plan, columns)
+    if had_test and TEST not in plan.fates:
+        plan.warnings.append("The test split is empty: none of its windows passes `where` and `drop`.")
     return plan
 
 
@@ -83,7 +103,8 @@ def _blaming(title: str, name: str) -> Iterator[None]:
 def _split(plan: Plan) -> None:
     recipe, cases = plan.recipe, plan.table.cases
     barred = [_barred(case, recipe) for case in cases]
-    has_windows = (np.bincount(plan.table.episode, minlength=len(cases)) > 0) & [fate is None for fate in barred]
+    has_windows = np.bincount(plan.table.episode, minlength=len(cases)) > 0
+    has_windows &= np.array([fate is None for fate in barred], bool)
     plan.splits, moved = assign_splits(cases, has_windows.tolist(), recipe.test, recipe.split_seed, recipe.pinned)
     plan.resolve(pinned=recipe.pinned | moved)
     for group, side in moved.items():
@@ -118,8 +139,8 @@ def _drop(plan: Plan, pool: Pool) -> None:
     rank[plan.table.episode] = np.select([plan.fates == TEST, plan.fates == TRAIN], [0, 1], 2)
     for kind in get_args(Drop):
         if kind in plan.recipe.drop:
-            rows = plan.rows(TRAIN)
-            plan.fates[rows[dropped(kind, plan.table, rows, rank, pool)]] = FATES.index(kind)
+            splits = [plan.rows(TRAIN), plan.rows(TEST)]
+            plan.fates[dropped(kind, plan.table, splits, rank, pool)] = FATES.index(kind)
 
 
 def _mind_units(plan: Plan) -> None:
@@ -133,12 +154,12 @@ def _mind_units(plan: Plan) -> None:
 def _filter(plan: Plan, columns: Columns) -> None:
     if plan.recipe.where is None:
         return
-    rows = plan.rows(TRAIN)
-    true, null = columns.condition(plan.recipe.where, rows)
-    plan.fates[rows[~true]] = WHERE
-    plan.fates[rows[null]] = UNMEASURED
-    if null.any():
-        plan.warnings.append(f"`where` excludes {count(null.sum(), 'window')} in which it could not be measured.")
+    for rows in (plan.rows(TRAIN), plan.rows(TEST)):
+        true, null = columns.condition(plan.recipe.where, rows)
+        plan.fates[rows[~true]] = WHERE
+        plan.fates[rows[null]] = UNMEASURED
+    if unmeasured := len(plan.rows(UNMEASURED)):
+        plan.warnings.append(f"`where` excludes {count(unmeasured, 'window')} in which it could not be measured.")
 
 
 def _select(plan: Plan, columns: Columns) -> None:

@@ -13,7 +13,7 @@ from playmill._audit.result import Audit
 from playmill._curate.distributions import Distribution, Spread, distributions
 from playmill._curate.fit import check_fit
 from playmill._curate.measure import table_for
-from playmill._curate.plan import TEST, TRAIN, Plan, make_plan
+from playmill._curate.plan import TEST, TRAIN, Plan, make_plans
 from playmill._curate.recipe import Recipe
 from playmill._curate.recipe_file import BUILT_IN, RecipeSource, is_built_in, load_recipe, title_of
 from playmill._errors import PlaymillError, RecipeError
@@ -120,7 +120,8 @@ def preview(
     measuring: Recipe = next(iter(loaded.values())).model_copy(update={"features": functions})
     with Pool(workers) as pool:
         table = table_for(measuring, recordings, pool, progress or no_progress)
-        plans = {name: make_plan(recipe, table, title_of(given[name]), pool) for name, recipe in loaded.items()}
+        titled = [(title_of(given[name]), recipe) for name, recipe in loaded.items()]
+        plans = dict(zip(loaded, make_plans(titled, table, pool), strict=True))
     if not len(next(iter(plans.values())).training):
         raise PlaymillError(
             f"{source} has no window to train on. Shorten the window, lower `test`, or mend the faults that "

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from playmill._audit.baseline import Baseline, load_baseline
-from playmill._audit.findings import FaultKind
+from playmill._audit.findings import PRIVATE, REPAIRED_ON_READING, FaultKind
 from playmill._curate.amounts import parse_length, parse_size
 from playmill._curate.drop import Drop
 from playmill._curate.fields import Budget, Length, Seed, Share, Size, Strict, Terms, as_list, plain_term
@@ -24,6 +24,7 @@ from playmill._curate.functions import Function, parse_function
 from playmill._curate.gates import check_gate
 from playmill._curate.steps import Name, Sql, Steps, texts_of
 from playmill._curate.windows import Cutting
+from playmill._episode.recording import composed
 from playmill._errors import PlaymillError
 from playmill._formats import csgo
 from playmill._formats.meta import plain_name
@@ -34,6 +35,8 @@ _Gates = Annotated[list[Annotated[Sql, AfterValidator(check_gate)]], BeforeValid
 
 
 _Control = Annotated[str, AfterValidator(plain_name)]
+_Id = Annotated[str, AfterValidator(composed)]
+_Fields = Annotated[list[Annotated[str, AfterValidator(plain_name)]], BeforeValidator(as_list)]
 
 
 def _diamond_input(name: str) -> str:
@@ -67,14 +70,15 @@ class Recipe(Strict):
     mouse_degrees_per_count: Annotated[float, Field(ge=1e-6, le=360)] | None = None
     diamond_keys: dict[_Control, Annotated[_Control, AfterValidator(_diamond_input)]] = Field({})
     repair: bool = True
-    offsets: dict[str, Annotated[int, Field(ge=-1_000_000, le=1_000_000)]] = Field({})
+    offsets: dict[_Id, Annotated[int, Field(ge=-1_000_000, le=1_000_000)]] = Field({})
     ignore: Annotated[list[FaultKind], BeforeValidator(as_list)] = Field([])
     licence: Terms = None
     consent: Terms = None
+    metadata: _Fields = Field([])
     test: Share = 0.25
     test_budget: Budget | None = None
     split_seed: Seed = 0
-    pinned: dict[str, Literal["train", "test"]] = Field({})
+    pinned: dict[_Id, Literal["train", "test"]] = Field({})
     features: dict[Name, _Function] = Field({})
     baseline: Annotated[Baseline, BeforeValidator(_baseline)] | None = None
     drop: Annotated[list[Annotated[Drop, BeforeValidator(plain_term)]], BeforeValidator(as_list)] = Field([])
@@ -89,6 +93,13 @@ class Recipe(Strict):
     def _only_what_can_be_ignored(self) -> Self:
         if wrong := {"unreadable", "unpaired", "truncated_video"} & set(self.ignore):
             raise ValueError(f"ignore: {', '.join(sorted(wrong))} cannot be ignored, as there are no frames to keep")
+        if wrong := {kind for kind in self.ignore if kind in PRIVATE}:
+            raise ValueError(
+                f"ignore: {', '.join(sorted(wrong))} cannot be ignored. If the title is about the desktop or about "
+                'typing, declare "about_desktop": true in playmill.json'
+            )
+        if wrong := {kind for kind in self.ignore if kind in REPAIRED_ON_READING}:
+            raise ValueError(f"ignore: {', '.join(sorted(wrong))} cannot be ignored, as its rows fit no frames")
         return self
 
     @model_validator(mode="before")
@@ -126,4 +137,5 @@ class Recipe(Strict):
         return self.offsets.get(episode, next(matching, None))
 
     def to_yaml(self) -> str:
-        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        fields = self.model_dump(mode="json", exclude=None if self.metadata else {"metadata"})
+        return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)

@@ -4,12 +4,18 @@ import hashlib
 from collections.abc import Mapping
 
 from playmill._audit.result import Case
+from playmill._episode.recording import Recording, caseless
+from playmill._motion.record import content_of
 
 
 def group_of(case: Case) -> str:
+    return group_name(case.recording)
+
+
+def group_name(recording: Recording) -> str:
     """All of a contributor's recordings go the same way. Without one, so does all that was cut from one recording."""
-    contributor, origin = case.recording.text("contributor"), case.recording.text("origin_episode")
-    return f"contributor:{contributor.casefold()}" if contributor else f"recording:{origin or case.recording.id}"
+    contributor, origin = recording.text("contributor"), recording.text("origin_episode")
+    return f"contributor:{caseless(contributor)}" if contributor else f"recording:{origin or recording.id}"
 
 
 def assign_splits(
@@ -35,6 +41,6 @@ def assign_splits(
 
 def _draw(case: Case, seed: int) -> float:
     # A recording is known by its video's content, so that a copy or a new name changes nothing.
-    content = case.recording.text("origin_sha256") or case.digest or case.recording.id
+    content = case.recording.text("origin_sha256") or content_of(case.digest or "") or case.recording.id
     name = group_of(case) if case.recording.text("contributor") else content
     return int.from_bytes(hashlib.sha256(f"{seed}:{name}".encode(errors="replace")).digest()[:8]) / 2**64

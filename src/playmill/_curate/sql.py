@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from playmill._episode.recording import composed
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -26,7 +28,7 @@ def for_each_row(expression: str, table: "pa.Table") -> "pa.Array":
 
     numbered = table.append_column(_ROW, [np.arange(len(table))])
     with _opened(expression, numbered) as rows:
-        result = rows.select(duckdb.ColumnExpression(_ROW), duckdb.SQLExpression(expression)).to_arrow_table()
+        result = rows.select(duckdb.ColumnExpression(_ROW), duckdb.SQLExpression(composed(expression))).to_arrow_table()
     if result.shape != (len(table), 2):
         raise ValueError(f"{expression!r} must give one answer for each window")
     # `over (order by ...)` hands the rows back in its own order.
@@ -43,7 +45,7 @@ def over_all_rows(expression: str, table: "pa.Table", constants: Mapping[str, fl
     # DuckDB lets an expression use the names of those before it. `count` makes it one row even with no aggregate.
     before = ", ".join(f"{float(value)!r}::double as {name}" for name, value in constants.items())
     with _opened(expression, table.append_column(_ROW, [np.arange(len(table))])) as rows:
-        query = f"select count(*), {before}, {duckdb.SQLExpression(expression)} from windows"
+        query = f"select count(*), {before}, {duckdb.SQLExpression(composed(expression))} from windows"
         try:
             result = rows.query("windows", query).to_arrow_table()
         except duckdb.BinderException as error:

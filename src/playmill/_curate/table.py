@@ -1,6 +1,6 @@
 """Every sound window of a source with its features: the one table that `measure` shows and `curate` selects from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,10 +11,11 @@ from playmill._audit.picture import read_picture
 from playmill._audit.play import as_played, load_timeline
 from playmill._audit.result import Case
 from playmill._audit.series import window_means
+from playmill._audit.unchanged import unchanged
 from playmill._curate.features import FEATURES, window_features
 from playmill._curate.windows import Cutting, Span, Windows, applied_repair, cut_windows
 from playmill._episode.controls import CONFIDENCE
-from playmill._episode.recording import LABELS
+from playmill._episode.recording import LABELS, Recording
 from playmill._motion.record import Motion
 from playmill._path.sources import pose_path
 from playmill._run.memo import remembered
@@ -36,6 +37,7 @@ class WindowTable:
     frames: np.ndarray
     lanes: np.ndarray
     features: dict[str, np.ndarray]
+    withheld: list[Recording] = field(default_factory=list)  # for want of consent: they are not among `cases`
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -92,7 +94,7 @@ def join_table(cases: list[Case], parts: list[tuple[Windows, dict[str, np.ndarra
 
 
 def _remembered_windows(cutting: Cutting, case: Case) -> tuple[Windows, dict[str, np.ndarray]]:
-    key = cutting, case.recording.meta, replace(case, recording=None)  # type: ignore[arg-type]
+    key = cutting, case.recording.meta, case.recording.edits, replace(case, recording=None)  # type: ignore[arg-type]
     return remembered("windows", key, partial(_measure_windows, cutting, case))
 
 
@@ -101,7 +103,8 @@ def _measure_windows(cutting: Cutting, case: Case) -> tuple[Windows, dict[str, n
         none = np.zeros(0, int)
         return Windows(0, none, none, none, [(0, case.result.frames, case.result.faults[0].kind)]), {}
     motion = Motion(case.digest)
-    timeline, _ = load_timeline(case.recording, motion)
+    with unchanged(case):
+        timeline, _ = load_timeline(case.recording, motion)
     windows = cut_windows(case, timeline, cutting)
     repair = applied_repair(case, cutting)
     play = as_played(timeline, read_picture(motion), repair, case.lag, case.sync)

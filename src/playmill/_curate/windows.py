@@ -62,7 +62,8 @@ def cut_windows(case: Case, timeline: Timeline, cutting: Cutting) -> Windows:
         unsound.append((0, timeline.frames, "unknown_mouse_scale"))
     unsound += [(*span, "no_log") for span in runs(~timeline.inputs(applied_repair(case, cutting)).covered)]
 
-    cuts = np.array([finding.start_frame for finding in case.result.findings if finding.kind == "cut"], int)
+    # A clock also jumps where the recorder was paused.
+    cuts = np.unique([f.start_frame for f in case.result.findings if f.kind in ("cut", "clock_step")]).astype(int)
     fps = cutting.fps or timeline.fps
     length, stride = cutting.window.frames(fps), cutting.stride.frames(fps)
     parts = [np.zeros((3, 0), int)]

@@ -1,6 +1,7 @@
 """What a column's name says about it."""
 
 import re
+from typing import Literal
 
 import numpy as np
 
@@ -41,3 +42,9 @@ def names_control(name: str) -> bool:
 def is_switch(name: str, values: np.ndarray) -> bool:
     """Whether the control is only ever on or off."""
     return not is_additive(name) and bool(np.all((values == 0) | (values == 1)))
+
+
+def device_of(control: str) -> Literal["keyboard", "mouse", "pad", "other"]:
+    if control.startswith("mouse_"):
+        return "mouse"
+    return "pad" if control.startswith("pad_") else "keyboard" if is_key(control) else "other"

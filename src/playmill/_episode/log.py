@@ -3,7 +3,8 @@
 Every alignment, repair and change of frame rate is a choice of edges for `sample`, so inputs are resampled only once.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -29,6 +30,7 @@ class TableLog:
     times: np.ndarray  # (rows,), rising
     action_columns: dict[str, np.ndarray]  # NaN where a cell is empty
     state_columns: dict[str, np.ndarray]
+    sparse: bool = False  # whether a control has a column only if it was used
 
     @property
     def controls(self) -> list[str]:
@@ -37,6 +39,16 @@ class TableLog:
     @property
     def state(self) -> list[str]:
         return list(self.state_columns)
+
+    def series(self, control: str) -> tuple[np.ndarray, np.ndarray]:
+        """Rising times, and the control's value at each."""
+        return self.times, self.action_columns[control]
+
+    def with_values(self, control: str, values: np.ndarray) -> "TableLog":
+        return replace(self, action_columns=self.action_columns | {control: values})
+
+    def without(self, controls: Collection[str]) -> "TableLog":
+        return replace(self, action_columns={k: v for k, v in self.action_columns.items() if k not in controls})
 
     @cached_property
     def period(self) -> float:
@@ -74,7 +86,7 @@ class TableLog:
         actions = np.zeros((len(middles), len(self.action_columns)), np.float32)
         for column, (name, values) in enumerate(self.action_columns.items()):
             if is_additive(name):
-                lengths = np.minimum(self._ends[near] - times, 4 * self.period)
+                lengths = np.minimum(self._lasts[near], 4 * self.period)
                 actions[:, column] = _spread(times, lengths, np.nan_to_num(values[near]), edges)
             else:
                 actions[:, column] = _held(times, np.nan_to_num(values[near]), edges, name in self._switches)
@@ -107,6 +119,7 @@ class EventLog:
     action_events: dict[str, tuple[np.ndarray, np.ndarray]]  # rising times, values
     state_events: dict[str, tuple[np.ndarray, np.ndarray]]
     clock: Literal["time"] = "time"
+    sparse: Literal[True] = True  # a control is listed only if it was used
 
     @property
     def controls(self) -> list[str]:
@@ -115,6 +128,21 @@ class EventLog:
     @property
     def state(self) -> list[str]:
         return list(self.state_events)
+
+    def series(self, control: str) -> tuple[np.ndarray, np.ndarray]:
+        """Rising times, and the control's value at each."""
+        return self.action_events[control]
+
+    def with_values(self, control: str, values: np.ndarray) -> "EventLog":
+        return replace(self, action_events=self.action_events | {control: (self.action_events[control][0], values)})
+
+    def without(self, controls: Collection[str]) -> "EventLog":
+        return replace(self, action_events={k: v for k, v in self.action_events.items() if k not in controls})
+
+    @property
+    def times(self) -> np.ndarray:
+        """Each time at which any control has an event."""
+        return np.unique(np.hstack([np.zeros(0), *(times for times, _ in self.action_events.values())]))
 
     @property
     def span(self) -> tuple[float, float]:

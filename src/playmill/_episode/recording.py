@@ -1,16 +1,40 @@
 """A recording as it lies in a source: its files and what is declared about it."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from playmill._episode.consent import refuses_consent
+from playmill._episode.edits import LogEdits
 from playmill._episode.log import Log
 from playmill._run.cache import content_digest
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 
 LABELS = ("title", "contributor", "licence", "consent", "provenance")
+ABOUT_THE_DESKTOP = ("about_desktop", "about_typing")
+
+
+def composed(name: str) -> str:
+    """macOS stores an accent apart from its letter, and most other systems as one character with it."""
+    return unicodedata.normalize("NFC", name)
+
+
+def caseless(name: str) -> str:
+    """For comparing people's names."""
+    return composed(unicodedata.normalize("NFD", name).casefold())
+
+
+@dataclass(frozen=True)
+class ClockFault:
+    """Something wrong with a log's times, which the reader has corrected as well as the log alone allows."""
+
+    kind: Literal["clock_step", "coarse_times"]
+    message: str
+    at: float | None  # on the corrected clock; None if it is about the whole log
+    correction: Literal["certain", "likely", "none"]  # the picture must bear a likely one out
 
 
 @dataclass(frozen=True)
@@ -20,6 +44,9 @@ class Reading:
     log: Log
     remarks: list[str] = field(default_factory=list)  # on whatever in the file is not used as it stands
     meta: dict[str, Any] = field(default_factory=dict)  # what the file says of itself; a description overrules it
+    clock_faults: list[ClockFault] = field(default_factory=list)
+    typed: list[tuple[float, float]] = field(default_factory=list)  # spans of the log's clock, emptied of typed keys
+    typed_keys: tuple[str, ...] = ()  # the keys that this left without a press, and that the log no longer has
 
 
 @dataclass(frozen=True)
@@ -55,13 +82,23 @@ class Recording:
     remarks: tuple[str, ...] = ()  # files of its name that are not read
     lacks: str | None = None  # which file is missing, where that is not simply one of the same name
     cameras: dict[str, Video] = field(default_factory=dict)  # further views, frame for frame with `video`
+    edits: LogEdits = field(default_factory=LogEdits)
 
     def text(self, name: str) -> str | None:
         """A declared value as text, or None if it is absent or blank."""
         value = self.meta.get(name)
         if isinstance(value, bool):
             return str(value).lower()
-        return None if value is None else str(value).strip() or None
+        return None if value is None else composed(str(value).strip()) or None
+
+    @property
+    def refuses_consent(self) -> bool:
+        return refuses_consent(self.meta)
+
+    @property
+    def is_about_the_desktop(self) -> bool:
+        """Whether typing and other programs' windows are what it is meant to show."""
+        return any(self.meta.get(name) is True for name in ABOUT_THE_DESKTOP)
 
     @property
     def has_inputs(self) -> bool:

@@ -70,6 +70,11 @@ class Timeline:
             actions, np.concatenate([part.state for part in parts]), np.concatenate([part.covered for part in parts])
         )
 
+    def log_times(self, alignment: Alignment) -> np.ndarray:
+        """When each frame starts, on the log's clock."""
+        positions = self.positions[:-1]
+        return (positions - alignment.offset_at(np.arange(self.frames), positions)) * self.unit
+
     def at(self, positions: np.ndarray) -> Inputs:
         """The log's content between consecutive positions, with no repair."""
         return self.log.sample(positions * self.unit, self._tolerance)

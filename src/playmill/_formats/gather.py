@@ -92,7 +92,7 @@ class Gathered:
                 actions[name] = column
             else:
                 state[name] = column
-        return TableLog("frame", np.arange(float(rows)), actions, state)
+        return TableLog("frame", np.arange(float(rows)), actions, state, sparse=True)
 
 
 def broken_off(log: EventLog, end: float, index: VideoIndex) -> Log:
@@ -106,7 +106,7 @@ def broken_off(log: EventLog, end: float, index: VideoIndex) -> Log:
     check_size(len(edges) * len(log.controls), len(log.controls))
     inputs = log.sample(edges)
     actions = dict(zip(log.controls, inputs.actions.T.astype(float), strict=True))
-    return TableLog("time", edges[:-1], actions, dict(zip(log.state, inputs.state.T, strict=True)))
+    return TableLog("time", edges[:-1], actions, dict(zip(log.state, inputs.state.T, strict=True)), sparse=True)
 
 
 def minecraft_pose(x: float, y: float, z: float, yaw: float, pitch: float) -> dict[str, float]:

@@ -9,6 +9,7 @@ from playmill._episode.log import EventLog, Log, TableLog
 from playmill._episode.recording import LogFile, Reading
 from playmill._errors import PlaymillError
 from playmill._formats.cells import Cells, read_cells
+from playmill._formats.clock import Times, event_times, table_times
 from playmill._formats.key_names import is_bookkeeping, repeats_as_two
 from playmill._formats.limits import MAX_COLUMNS
 from playmill._formats.meta import Meta, column_map
@@ -28,25 +29,34 @@ def to_log(cells: Cells, meta: Meta, index: VideoIndex) -> Reading:
     remarks = list(cells.remarks)
     seconds = float(index.times[-1])
     if {"control", "value"} <= cells.columns.keys():
-        log: Log = _events(cells, _event_times(cells, meta, index), meta, remarks)
+        times = event_times(_event_times(cells, meta, index), cells.columns["control"], index)
+        log: Log = _events(cells, times.values, meta, remarks)
     else:
-        log = _table(cells, meta, index, remarks)
+        times = _row_times(cells, meta, index, remarks)
+        log = _table(cells, times.values, times.clock, remarks)
     if cells.dated and log.clock == "time":
         _check_dates(log, seconds)
     check_clock(log, index.frames, seconds)
-    return Reading(log, remarks)
+    return Reading(log, remarks, clock_faults=times.faults)
 
 
-def _table(cells: Cells, meta: Meta, index: VideoIndex, remarks: list[str]) -> TableLog:
+def _row_times(cells: Cells, meta: Meta, index: VideoIndex, remarks: list[str]) -> Times:
     if not len(cells.lines):
         raise PlaymillError("has no rows. Copy or export it again.")
     clock = _choose_clock(cells, meta, index.frames)
     times = _clock(cells, clock, meta)
-    if clock == "time" and cells.dated and "video_start" not in meta:
-        if abs(np.ptp(times) - index.times[-1]) > _SAME_LENGTH_SECONDS:
-            raise _no_start()
-        times -= times.min()
-        remarks.append('its times are dates and there is no "video_start", so its first row is taken as frame 0.')
+    if clock == "frame":
+        return Times(times, [], clock)
+    if not cells.dated or "video_start" in meta:
+        return table_times(times, index)
+    corrected = table_times(times - times[0], index)
+    if corrected.clock == "time" and abs(np.ptp(corrected.values) - index.times[-1]) > _SAME_LENGTH_SECONDS:
+        raise _no_start()
+    remarks.append('its times are dates and there is no "video_start", so its first row is taken as frame 0.')
+    return corrected._replace(values=corrected.values - corrected.values.min())
+
+
+def _table(cells: Cells, times: np.ndarray, clock: Literal["frame", "time"], remarks: list[str]) -> TableLog:
     order = np.argsort(times, kind="stable")
     if np.any(np.diff(times) < 0):
         remarks.append(f"its rows are out of order and were sorted by `{clock}`.")
@@ -205,7 +215,8 @@ def check_clock(log: Log, frames: int, seconds: float) -> None:
             f"runs from {start:.1f} s to {end:.1f} s, outside the video's {seconds:.1f} s. If it is on another clock, "
             'give the first frame\'s time as "video_start" in NAME.json; if it is not in seconds, map its unit.'
         )
-    elif end - start > 300 * max(seconds, 1):
+    elif end - start > (most := 300 * max(seconds, 1)) and end - start - np.diff(log.times).max(initial=0) > most:
+        # One long silence is a clock that was set, which the audit finds.
         raise PlaymillError(f"spans {end - start:.0f} s, and the video {seconds:.1f} s. Is `time` in seconds? {MAP_IT}")
 
 

@@ -7,6 +7,8 @@ import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from playmill._episode.consent import consent_fields, refuses_consent, withdraws_consent
+from playmill._episode.recording import ABOUT_THE_DESKTOP
 from playmill._errors import PlaymillError
 from playmill._formats.numbers import to_numbers
 from playmill._formats.text import open_text
@@ -18,7 +20,7 @@ _NUMBERS = ("video_start", "input_lag_frames", "input_lag_seconds")
 _VIEW = "horizontal_fov_degrees"
 _SCALE = "mouse_degrees_per_count"
 _KNOWN = {*_NUMBERS, "title", "contributor", "licence", "consent", "provenance", "columns", "inverted", _VIEW, _SCALE}
-_KNOWN |= {"camera", "inputs", "odometry", "map", "tags"}
+_KNOWN |= {"camera", "inputs", "odometry", "map", "tags", "logged_controls", *ABOUT_THE_DESKTOP}
 
 
 class Mapped(NamedTuple):
@@ -43,7 +45,7 @@ def read_object(path: Path) -> dict[str, Any]:
         if path.stat().st_size > MAX_BYTES:
             raise PlaymillError("is larger than the limit of 16 MB. Keep only the description in it.")
         with open_text(path) as file:
-            content = json.loads(file.read().strip() or "{}", parse_constant=lambda _: None)
+            content = json.loads(file.read().strip() or "{}", parse_constant=lambda _: None, object_pairs_hook=_object)
     except PlaymillError as error:
         raise PlaymillError(f"{path.name} {error}") from None
     except OSError as error:
@@ -55,21 +57,32 @@ def read_object(path: Path) -> dict[str, Any]:
     return content
 
 
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of a field that is given twice, the last counts. But a no to consent stands, wherever it was added."""
+    content: dict[str, Any] = {}
+    for name, value in pairs:
+        if name not in content or not refuses_consent({name: content[name]}):
+            content[name] = value
+    return content
+
+
 def checked_meta(content: dict[str, Any], origin: str) -> Meta:
     meta: Meta = {}
     try:
         content = _composed(content)
     except RecursionError:
         raise PlaymillError(f"{origin} is nested too deeply. Keep only the description in it.") from None
+    is_refusal = refuses_consent(content)
     for key, value in content.items():
         name = plain_name(key).replace("license", "licence")
         if name not in _KNOWN:
             meta[key] = value
-        elif value is not None:
+        elif value is not None and not (name == "consent" and refuses_consent({name: meta.get(name)})):
             try:
                 meta[name] = _checked(name, value)
             except (TypeError, ValueError) as error:
-                raise PlaymillError(f"{origin}: {key!r} {error}.") from None
+                if not is_refusal:  # which must hold, whatever else is wrong
+                    raise PlaymillError(f"{origin}: {key!r} {error}.") from None
     return meta
 
 
@@ -84,6 +97,8 @@ def _composed(value: Any) -> Any:
 
 def merge(above: Meta, own: Meta) -> Meta:
     meta = above | own
+    if withdraws_consent(above):
+        meta |= consent_fields(above)  # a recording's own yes was given before that
     if "columns" in above and "columns" in own:
         meta["columns"] = above["columns"] | own["columns"]
     return meta
@@ -112,12 +127,16 @@ def _checked(name: str, value: Any) -> Any:
         return value.strip().lower()
     if name == "inputs" and str(value).strip().lower() in ("none", "logged"):
         return value.strip().lower()
-    if name == "odometry" and not isinstance(value, bool):
+    if name in ("odometry", *ABOUT_THE_DESKTOP) and not isinstance(value, bool):
         raise TypeError(f"must be true or false, not {value!r}")
     if name == "inverted":
         if not isinstance(value, list) or not all(isinstance(axis, str) for axis in value):
             raise TypeError('must be a list of axes, such as ["mouse_dy"]')
         return [plain_name(axis) for axis in value]
+    if name == "logged_controls":
+        if not isinstance(value, list) or not all(isinstance(control, str) for control in value):
+            raise TypeError('must be a list of controls, such as ["w", "mouse_dx"]')
+        return [plain_name(control) for control in value]
     if name == "columns":
         if not isinstance(value, dict):
             raise TypeError('must map the recorder\'s names to ours, such as {"MouseX": "mouse_dx"}')

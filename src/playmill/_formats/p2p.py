@@ -164,7 +164,7 @@ class _Rows:
             state["by_model"] = by_model
             remarks.append(f"a model, not a person, played {modelled} of its {len(known)} frames: see `by_model`.")
         actions = actions or {"mouse_dx": np.where(known, 0, np.nan)}
-        return Reading(TableLog("frame", table.times[: len(known)], actions, state), remarks, said)
+        return Reading(TableLog("frame", table.times[: len(known)], actions, state, sparse=True), remarks, said)
 
 
 def _seconds(times: np.ndarray) -> np.ndarray:

@@ -120,8 +120,9 @@ class ShardLog(LogFile):
                             parts.append(found[name])
         except PlaymillError as error:
             raise PlaymillError(f"starts a recording that cannot be read: {error}") from None
-        joined = ({name: np.concatenate(parts) for name, parts in own.items()} for own in (actions, state))
-        return Reading(TableLog("frame", np.arange(float(index.frames)), *joined))
+        action_columns = {name: np.concatenate(parts) for name, parts in actions.items()}
+        state_columns = {name: np.concatenate(parts) for name, parts in state.items()}
+        return Reading(TableLog("frame", np.arange(float(index.frames)), action_columns, state_columns))
 
 
 def _columns(npy: bytes, names: list[Any], clip: Clip) -> dict[str, np.ndarray]:

@@ -31,7 +31,6 @@ from playmill._run.pool import Pool, Progress, Workers, no_progress
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 from playmill._video.write import VideoWriter
-from playmill._write.batch import even
 from playmill._write.plain import csv_head, csv_rows
 from playmill._write.stretches import pictures
 
@@ -198,6 +197,6 @@ def _place_video(video: Video, index: VideoIndex, path: Path) -> None:
             with video.path.open("rb") as source, partial.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
         else:
-            with VideoWriter(partial, index.fps, *even(index.width, index.height), crf=18) as writer:
+            with VideoWriter(partial, index.fps, index.width, index.height, crf=18) as writer:
                 for frame in pictures(video, index, np.arange(index.frames)):
                     writer.write(frame)

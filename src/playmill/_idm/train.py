@@ -20,7 +20,7 @@ from playmill._idm.results import Training
 from playmill._idm.scoring import calibrated, scores_of, trials_of
 from playmill._idm.split import split, summary_of
 from playmill._idm.store import STORE, Model, load_model
-from playmill._idm.truth import Truth
+from playmill._idm.truth import Truth, without_example
 from playmill._learn import team
 from playmill._learn.loop import Run, read_notes, time_left
 from playmill._learn.store import CHECKPOINT, claimed
@@ -132,7 +132,8 @@ def train_on(
         scores = scores_of([trial for trial in trials if trial.truth.group in apart], about)
         training = {"identity": identity, "settings": asdict(settings), "steps": steps, "device": where.type}
         training |= {"data": summary_of(learned), "trained_on": sorted({truth.mark for truth in learned})}
-        training |= {"base": base and base.about.training, "scores": scores, "warnings": warnings}
+        training |= {"base": base and base.about.training, "scores": scores}
+        training |= {"warnings": list(map(without_example, warnings))}
         STORE.save(folder, about.model_copy(update={"training": training}), network)
         remove(folder / CHECKPOINT)
     return Training(folder, True, scores, warnings)

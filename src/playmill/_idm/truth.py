@@ -1,6 +1,7 @@
 """The captured inputs of each recording that passes the audit, repaired, and where they can be trusted."""
 
 import hashlib
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -97,7 +98,14 @@ def read_truths(cases: list[Case], pool: Pool) -> tuple[list[Truth], list[str]]:
     return _with_scales(truths), warnings
 
 
+def without_example(warning: str) -> str:
+    """For a model's folder, which names nobody. A recording's id often holds its contributor's name."""
+    return re.sub(", such as .*", ".", warning, flags=re.DOTALL)
+
+
 def _why_not(case: Case) -> str | None:
+    if case.recording.refuses_consent:
+        return "its consent says no"
     if not case.readable:
         return "the video or the log is missing or unreadable"
     if not case.is_play:

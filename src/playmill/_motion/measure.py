@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from playmill._errors import PlaymillError, WriteError
 from playmill._motion.record import Motion, Piece
+from playmill._run.cache import changed, is_unchanged
 from playmill._run.pool import Pool, Progress
 from playmill._run.watch import watched
 from playmill._video.index import VideoIndex
@@ -54,7 +55,10 @@ def measure_videos(videos: Sequence[Video], pool: Pool, progress: Progress) -> l
 
 
 def crashed(video: Video) -> PlaymillError:
-    return PlaymillError(f"{video.name} makes the decoder crash or hang. Copy it again, or convert it to H.264.")
+    return PlaymillError(
+        f"{video.name} makes the decoder crash or hang, or the machine ran out of memory. Copy it again, convert it "
+        "to H.264, or use fewer workers."
+    )
 
 
 def _look_up(task: tuple[Video, int]) -> tuple[str | PlaymillError, VideoIndex | None]:
@@ -77,7 +81,7 @@ def _look_up(task: tuple[Video, int]) -> tuple[str | PlaymillError, VideoIndex |
     spans = _spans(index)
     if len(spans) > 1 and index.frames > most:
         return motion.digest, index
-    return _store(motion, index, (_measure((video, index, *span)) for span in spans)) or motion.digest, None
+    return _store(motion, video, index, (_measure((video, index, *span)) for span in spans)) or motion.digest, None
 
 
 def _measure_shared(videos: list[_Shared], pool: Pool, left: Callable[[int], None]) -> dict[str, PlaymillError]:
@@ -103,7 +107,7 @@ def _measure_shared(videos: list[_Shared], pool: Pool, left: Callable[[int], Non
                 left(100 * videos_left - 100 * taken // count)
                 yield piece
 
-        if error := _store(Motion(digest), shared.frames, pieces(count, len(todo) - number)):
+        if error := _store(Motion(digest), shared.video, shared.frames, pieces(count, len(todo) - number)):
             failed[digest] = error
             list(islice(arriving, asked[digest] - taken))
     return failed
@@ -113,7 +117,9 @@ class _Broken(Exception):
     pass
 
 
-def _store(motion: Motion, index: VideoIndex, pieces: Iterator[Piece | PlaymillError]) -> PlaymillError | None:
+def _store(
+    motion: Motion, video: Video, index: VideoIndex, pieces: Iterator[Piece | PlaymillError]
+) -> PlaymillError | None:
     """Store all of the pieces, or none, and return the first that is an error."""
 
     def sound() -> Iterator[Piece]:
@@ -121,6 +127,9 @@ def _store(motion: Motion, index: VideoIndex, pieces: Iterator[Piece | PlaymillE
             if isinstance(piece, PlaymillError):
                 raise _Broken(piece)
             yield piece
+        # Or the cache would hold the new pictures under the old ones' digest.
+        if not is_unchanged(video, motion.digest):
+            raise _Broken(changed(video.name))
 
     try:
         motion.store(index, sound())

@@ -10,6 +10,7 @@ import numpy as np
 from playmill._motion.camera import fit_camera
 from playmill._motion.flow import measure_flow
 from playmill._motion.grid import HEIGHT, WIDTH, shrink
+from playmill._motion.interface import InterfaceSampler
 from playmill._motion.mask import scene_mask
 from playmill._motion.record import COLUMNS, ROW, ROWS, STEP, Piece
 from playmill._run.watch import beat
@@ -19,6 +20,7 @@ from playmill._video.source import Video
 
 _BLOCK = 1024  # the most frames that share one mask
 _BATCH = 128  # frame pairs measured at once, to hide the cost of Python's calls
+_FAINTEST = 2  # levels by which an encoder's errors make a flat colour vary
 
 
 def measure_piece(video: Video, index: VideoIndex, start: int, end: int) -> Piece:
@@ -29,9 +31,13 @@ def measure_piece(video: Video, index: VideoIndex, start: int, end: int) -> Piec
         np.full((end - start, 2, ROWS, COLUMNS), np.nan, np.float16),
     )
     with one_thread():
-        for first, small, decoded in _blocks(video, index, start, end):
+        sampler = InterfaceSampler(float(index.fps))
+        for first, small, decoded in _blocks(video, index, start, end, sampler):
             part = slice(first - start, first - start + len(small) - 1)
             _measure_block(small, decoded, Piece(piece.rows[part], piece.signature[part], piece.flow[part]))
+    for number, interface in sampler.samples.items():
+        for name, value in interface._asdict().items():
+            piece.rows[name][number - start : number - start + 1] = value
     piece.rows["pitch"] *= (index.height / index.width) / (HEIGHT / WIDTH)
     return piece
 
@@ -48,7 +54,9 @@ def one_thread() -> Iterator[None]:
             cv2.setNumThreads(threads)
 
 
-def _blocks(video: Video, index: VideoIndex, start: int, end: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+def _blocks(
+    video: Video, index: VideoIndex, start: int, end: int, sampler: InterfaceSampler
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Each block's first frame number, its small frames with one more at the end, and which of them decoded."""
     edges = np.linspace(start, end, -(-(end - start) // _BLOCK) + 1).astype(int).tolist()
     frames = video.frames(index, range(start, min(end + 1, index.frames)), rough=True)
@@ -60,6 +68,7 @@ def _blocks(video: Video, index: VideoIndex, start: int, end: int) -> Iterator[t
             beat()
             shrink(luma(frame), small[number - first])
             decoded[number - first] = not frame.is_corrupt
+            sampler.see(number, frame, small[number - first])
             if number == last:
                 break  # it is also the next block's first
             number, frame = next(numbered)
@@ -87,7 +96,16 @@ def _measure_block(small: np.ndarray, decoded: np.ndarray, out: Piece) -> None:
         len(small) - 1, -1
     )
     out.rows["brightness"] = np.where(decoded[:-1], np.clip((out.signature.mean(1) - 16) / 219, 0, 1), np.nan)
+    out.rows["detail"] = _detail(small[:-1], out.signature)
     broken = ~(decoded[:-1] & decoded[1:])
     out.flow[broken] = np.nan
     for name in STEP:
         out.rows[name][broken] = np.nan
+
+
+def _detail(small: np.ndarray, signature: np.ndarray) -> np.ndarray:
+    """The share of each frame's pixels that differ from its usual level."""
+    usual = np.median(signature, axis=1).astype(np.uint8)
+    pixels = small.reshape(len(small), -1)
+    differences = cv2.absdiff(pixels, np.repeat(usual[:, None], pixels.shape[1], axis=1))
+    return np.count_nonzero(differences > _FAINTEST, axis=1) / pixels.shape[1]

@@ -13,12 +13,25 @@ from playmill._run.cache import entry
 from playmill._run.files import atomic
 from playmill._video.index import VideoIndex
 
-VERSION = 1  # part of the cache's path: raise it whenever a measurement changes
+VERSION = 2  # part of the cache's path: raise it whenever a measurement changes
 COLUMNS, ROWS = 16, 9
 
 # Row i describes frame i and the step from it to frame i + 1. A step that could not be measured is NaN.
 STEP = ["turn", "pitch", "forward", "sideways", "shift", "match", "texture", "change", "changed"]
-ROW = np.dtype([*((name, np.float32) for name in STEP), ("brightness", np.float32)])
+FRAME = ["brightness", "detail"]
+# These are NaN but for some frames each second. `Interface` defines them.
+INTERFACE = ["page", "page_text", "sheet", "sheet_text", "sheet_text_aside", "sheet_grey", "bar"]
+ROW = np.dtype([(name, np.float32) for name in (*STEP, *FRAME)] + [(name, np.float16) for name in INTERFACE])
+
+
+def at_rate(digest: str, fps: Fraction) -> str:
+    """What `Motion` takes for a video whose frames came at this rate, and not at the one that its file states."""
+    return f"{digest}@{fps}"
+
+
+def content_of(key: str) -> str:
+    """The video's digest, without any rate."""
+    return key.partition("@")[0]
 
 
 @dataclass(frozen=True)
@@ -38,7 +51,7 @@ class Motion:
 
     def __init__(self, digest: str) -> None:
         self.digest = digest
-        self.path = entry(f"motion-{VERSION}", digest, ".npz")
+        self.path = entry(f"motion-{VERSION}", content_of(digest), ".npz")
 
     def is_stored(self) -> bool:
         with suppress(FileNotFoundError), self.path.open("rb") as file:
@@ -62,6 +75,8 @@ class Motion:
         with self.path.open("rb") as stored, np.load(stored) as file:
             *ratios, width, height, by_pts, promised = file["facts"].tolist()
             tick, fps = Fraction(*ratios[:2]), Fraction(*ratios[2:])
+            if true_rate := self.digest.partition("@")[2]:
+                tick, fps = tick * fps / Fraction(true_rate), Fraction(true_rate)
             return VideoIndex(file["pts"], file["keyframes"], tick, width, height, fps, bool(by_pts), promised)
 
     @cached_property

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from playmill._audit.findings import Finding
+from playmill._audit.findings import PRIVATE, Finding
+from playmill._audit.outside import outside_spans
 from playmill._audit.picture import Picture, read_picture
 from playmill._audit.play import as_played, load_timeline
 from playmill._audit.result import Case
 from playmill._audit.robot import aligned_steps
-from playmill._audit.series import smooth
+from playmill._audit.series import mask_of, smooth
+from playmill._episode.log import EventLog, Inputs
 from playmill._episode.timeline import Repair, Timeline
 from playmill._motion.record import Motion
 from playmill._video.read import converted
@@ -103,6 +105,18 @@ def _path(series: np.ndarray) -> str:
     return "M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in zip(xs, ys, strict=True))
 
 
+def _is_private(case: Case, motion: Motion) -> np.ndarray:
+    """For each frame, whether no page may show it."""
+    frames = motion.index.frames
+    if case.recording.refuses_consent or case.recording.problem:
+        return np.ones(frames, bool)  # a description that cannot be read may refuse consent
+    if case.readable:
+        return mask_of([(f.start_frame, f.end_frame) for f in case.result.faults if f.kind in PRIVATE], frames)
+    # Without its log, a recording was not searched.
+    nothing = Inputs(np.zeros((frames, 0), np.float32), np.zeros((frames, 0)), np.ones(frames, bool))
+    return mask_of(outside_spans(motion, EventLog({}, {}), nothing), frames)
+
+
 def _thumbnails(case: Case, motion: Motion, fault: Finding) -> list[tuple[int, str]]:
     """Just before the fault, twice within it, and just after."""
     video, start, end = case.recording.video, fault.start_frame, fault.end_frame
@@ -113,6 +127,7 @@ def _thumbnails(case: Case, motion: Motion, fault: Finding) -> list[tuple[int, s
     assert video is not None
     index = motion.index
     wanted = np.clip([start - 1, start + (end - start) // 4, end - 1 - (end - start) // 4, end], 0, index.frames - 1)
+    wanted = wanted[~_is_private(case, motion)[wanted]]
     height = max(round(_THUMB_WIDTH * index.height / index.width), 2)
     thumbnails = []
     for number, frame in video.frames(index, np.unique(wanted).tolist()):

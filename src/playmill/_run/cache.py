@@ -5,7 +5,9 @@ import os
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Protocol
 
+from playmill._errors import PlaymillError
 from playmill._run.files import sha256, write_text
 from playmill._run.places import place, stamp
 
@@ -35,3 +37,19 @@ def content_digest(path: Path) -> str:
     digest = sha256(path)
     write_text(note, digest)
     return digest
+
+
+class Digested(Protocol):
+    def digest(self) -> str: ...
+
+
+def is_unchanged(file: Digested, digest: str) -> bool:
+    """Whether a video or log still has the content that was measured. It reads only a file that was touched."""
+    try:
+        return file.digest() == digest
+    except OSError:
+        return False
+
+
+def changed(name: str) -> PlaymillError:
+    return PlaymillError(f"{name} changed while playmill was reading it. Run the command again once it is complete.")

@@ -82,17 +82,20 @@ class Batch:
 
     def size(self, output: Output) -> tuple[int, int]:
         """The clips' width and height."""
-        return output.size or even(self.sources.width, self.sources.height)
+        return output.size or (self.sources.width, self.sources.height)
 
     def identity(self) -> Any:
         """All that decides what is written for these windows."""
         recording = self.case.recording
-        content = recording.id, recording.meta, self.case.digest, self.sources
+        content = (
+            recording.id,
+            recording.meta,
+            recording.edits,
+            self.case.digest,
+            self.sources,
+            self.case.result.controls,
+        )
         return fingerprint((content, self.repair, self.frames, self.spans, self.features))
-
-
-def even(width: int, height: int) -> tuple[int, int]:
-    return max(width // 2 * 2, 2), max(height // 2 * 2, 2)
 
 
 _opened: dict[object, tuple[VideoIndex, Timeline]] = {}

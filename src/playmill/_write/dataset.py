@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from playmill._dataset.check import check
 from playmill._dataset.format import MANIFEST, RECIPE, UNFINISHED, listed_files, read_manifest
 from playmill._dataset.index import index_files
+from playmill._episode.recording import composed
 from playmill._errors import PlaymillError
 from playmill._run.files import move
 from playmill._run.places import listing
@@ -21,6 +24,8 @@ from playmill._write.parts import write_parts
 from playmill._write.summary import summarise
 from playmill._write.workspace import RECEIPTS, Workspace, is_intact, workspace
 
+_LITTER = ("lost+found", "thumbs.db", "desktop.ini", "system volume information", "$recycle.bin")
+
 
 @dataclass(frozen=True)
 class Planned:
@@ -29,6 +34,7 @@ class Planned:
     manifest: dict[str, Any]  # without the checksums
     recipe: str
     warnings: list[str]  # writing may add to them
+    withheld: set[str]  # the ids of recordings that the source still has, but may no longer be in a dataset
 
 
 def previous_manifest(out: Path) -> dict[str, Any] | None:
@@ -38,15 +44,20 @@ def previous_manifest(out: Path) -> dict[str, Any] | None:
     names = [path.name for paths in listing(out) for path in paths] if out.is_dir() else ["a file"]
     if MANIFEST in names:
         return read_manifest(out)
-    if not {UNFINISHED, RECEIPTS} & set(names) and any(not name.startswith(".") for name in names):
+    if not {UNFINISHED, RECEIPTS} & set(names) and not all(map(_is_litter, names)):
         raise PlaymillError(f"{out} exists and is not a playmill dataset. Name a new or empty folder.")
     return None
 
 
+def _is_litter(name: str) -> bool:
+    """What a file system or a file manager puts into an empty folder."""
+    return name.startswith(".") or name.lower() in _LITTER
+
+
 def write_dataset(
-    out: Path, planned: Planned, overwrite: bool, pool: Pool, progress: Progress
+    out: Path, planned: Planned, overwrite: bool, pool: Pool, progress: Progress, recheck: Callable[[], None]
 ) -> tuple[dict[str, Any], bool]:
-    """The manifest, and whether anything had to be written."""
+    """The manifest, and whether anything had to be written. `recheck` runs last, and may raise to prevent that."""
     # A finished dataset is not even locked, so its folder may be read-only.
     if not (out / UNFINISHED).exists() and (same := _finished(out, planned, overwrite)):
         return same, False
@@ -54,7 +65,7 @@ def write_dataset(
         manifest = _finished(out, planned, overwrite)
         written = manifest is None
         if manifest is None:
-            manifest = _write(space, planned, confirm, pool, progress)
+            manifest = _write(space, planned, [recheck, confirm], pool, progress)
         space.clear()
     return manifest, written
 
@@ -71,15 +82,28 @@ def _finished(out: Path, planned: Planned, overwrite: bool) -> dict[str, Any] | 
             return None
         planned.warnings.extend(loss for loss in previous.get("losses", ()) if loss not in planned.warnings)
         return previous
-    gone = {episode["id"] for episode in previous["episodes"]} - {episode["id"] for episode in wanted["episodes"]}
+    gone = {composed(episode["id"]) for episode in previous["episodes"]}
+    gone -= {episode["id"] for episode in wanted["episodes"]}
+    if gone & planned.withheld:
+        # A withdrawal must take effect without a flag, also where it moves the group that was pinned.
+        gone -= planned.withheld
+        same_recipe = same_recipe or _is_same_but_for_names(out / RECIPE, planned.recipe)
     if not overwrite and (gone or not same_recipe):
         cause = f"with recordings that the source lacks, such as {min(gone)}" if gone else "from another recipe"
         raise PlaymillError(f"{out} holds a dataset {cause}. Name another folder, or replace it with --overwrite.")
     return None
 
 
+def _is_same_but_for_names(path: Path, recipe: str) -> bool:
+    try:
+        old, new = (yaml.safe_load(text) | {"pinned": None, "offsets": None} for text in (path.read_bytes(), recipe))
+    except (OSError, yaml.YAMLError, TypeError):
+        return False
+    return old == new
+
+
 def _write(
-    space: Workspace, planned: Planned, confirm: Callable[[], None], pool: Pool, progress: Progress
+    space: Workspace, planned: Planned, last_checks: list[Callable[[], None]], pool: Pool, progress: Progress
 ) -> dict[str, Any]:
     previous = previous_manifest(space.out)
     paths = [*(listed_files(previous) if previous else ()), *(path for part in planned.parts for path in part.paths)]
@@ -100,7 +124,8 @@ def _write(
     space.announce(rest)
     for path, content in rest.items():
         target.write(path, content)
-    confirm()
+    for last_check in last_checks:
+        last_check()
     if previous is not None:
         staged += rest
         planned.warnings.extend(_set_edits_aside(space.out, previous))

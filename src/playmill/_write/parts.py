@@ -7,7 +7,8 @@ from functools import partial
 from itertools import islice
 from typing import Any, NoReturn
 
-from playmill._dataset.format import VERSION
+from playmill._audit.unchanged import unchanged
+from playmill._dataset.format import REVISION
 from playmill._errors import PlaymillError
 from playmill._run.memo import fingerprint
 from playmill._run.pool import Pool, Progress
@@ -77,7 +78,9 @@ def write_parts(
 
 
 def _fingerprint(layout: Layout, part: Part) -> str:
-    return fingerprint((VERSION, layout, part.split, part.paths, part.facts, [b.identity() for b in part.batches]))[:32]
+    return fingerprint((REVISION, layout, part.split, part.paths, part.facts, [b.identity() for b in part.batches]))[
+        :32
+    ]
 
 
 def _find(space: Workspace, task: tuple[str, Receipt | None]) -> tuple[Receipt | None, list[str]]:
@@ -91,8 +94,14 @@ def _in_place(space: Workspace, receipt: Receipt) -> bool:
     return all(is_intact(space.out, entry) for entry in receipt.files)
 
 
+def _make(layout: Layout, work: tuple[Batch, Any]) -> Any:
+    batch, job = work
+    with unchanged(batch.case):
+        return layout.make(job)
+
+
 def _write_alone(layout: Layout, space: Workspace, task: _Task) -> Receipt | None:
-    return _write(layout, space, task, map(layout.make, task.jobs))
+    return _write(layout, space, task, (_make(layout, work) for work in zip(task.part.batches, task.jobs, strict=True)))
 
 
 def _write_shared(
@@ -100,11 +109,11 @@ def _write_shared(
 ) -> Iterator[Receipt]:
     work = [(batch, job) for task in tasks for batch, job in zip(task.part.batches, task.jobs, strict=True)]
 
-    def lost(job: Any) -> NoReturn:
-        raise Undecodable(next(batch for batch, own in work if own is job).case.recording.id)
+    def lost(own: tuple[Batch, Any]) -> NoReturn:
+        raise Undecodable(own[0].case.recording.id)
 
     def made() -> Iterator[Any]:
-        for (batch, _), result in zip(work, pool.map(layout.make, (job for _, job in work), lost), strict=True):
+        for (batch, _), result in zip(work, pool.map(partial(_make, layout), work, lost), strict=True):
             advance(batch)
             yield result
 

@@ -16,7 +16,7 @@ from playmill._episode.controls import names_control
 from playmill._formats.folder import FOLDER_META
 from playmill._formats.key_names import recorded_control
 from playmill._motion.record import Motion
-from playmill._write.batch import Batch, even
+from playmill._write.batch import Batch
 from playmill._write.clips import quality
 from playmill._write.layout import Layout, Part, Target
 from playmill._write.remux import PIECE_FRAMES, Joiner, encode_piece
@@ -48,7 +48,7 @@ class Plain(Layout):
     def _views(self, batch: Batch) -> dict[str, tuple[int, int]]:
         """The further cameras, with their sizes."""
         indexes = {name: Motion(digest).index for name, digest in batch.sources.cameras.items()}
-        return {name: self.output.size or even(index.width, index.height) for name, index in indexes.items()}
+        return {name: self.output.size or (index.width, index.height) for name, index in indexes.items()}
 
     def samples(self, part: Part) -> Iterator[Entry]:
         (head,), video = heads(part.batches), part.paths[0]

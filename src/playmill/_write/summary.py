@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from playmill._audit.findings import count
+from playmill._audit.findings import REPAIRED_ON_READING, count
 from playmill._dataset.format import KINDS, SPLITS, TIMING, Kind
 from playmill._dataset.index import labels_of
 from playmill._episode.controls import MOUSE, POSE
@@ -175,6 +175,10 @@ def _repairs(episodes: list[dict[str, Any]], settings: dict[str, Any]) -> list[s
         said.append(f"Inverted axes that were flipped: {listed(axes)}.")
     if rescaled := sum(any(repair["kind"] == "rescale_mouse" for repair in e["repairs"]) for e in episodes):
         said.append(f"Logs whose mouse counts were converted to one scale: {rescaled:,}.")
+    reread = Counter(
+        kind for e in episodes for kind in {r["kind"] for r in e["repairs"]} if kind in REPAIRED_ON_READING
+    )
+    said += [f"Logs in which the fault {kind} was repaired: {number:,}." for kind, number in sorted(reread.items())]
     said = said or ["No log was changed."]
     if settings["offsets"]:
         said.append("The recipe sets offsets, which replace the measured ones.")

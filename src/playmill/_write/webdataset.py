@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from playmill._dataset.format import TIMING, Sample, read_sample
+from playmill._dataset.format import REVISION, TIMING, Sample, read_sample
 from playmill._dataset.index import Entry
 from playmill._episode.recording import LABELS
 from playmill._motion.record import Motion
@@ -84,7 +84,7 @@ class WebDataset(Layout):
         """With its first frame, this decides a window's clips."""
         output = self.output
         pictures = batch.case.digest, batch.sources.cameras, batch.frames
-        return fingerprint((pictures, output.size, output.fps, output.crf, output.preset))[:20]
+        return fingerprint((REVISION, pictures, output.size, output.fps, output.crf, output.preset))[:20]
 
     def make(self, job: _Job) -> list[Sample]:
         batch, picks = job.batch, job.batch.picks(self.output)
@@ -116,6 +116,7 @@ class WebDataset(Layout):
             "frames": batch.frames,
             "fps": output.fps or timeline.fps,
             "controls": output.controls if recording.has_inputs else [],
+            "logged_controls": recording.meta["logged_controls"],
             "state": state,
             "timing": TIMING,
             **{name: recording.text(name) for name in LABELS},

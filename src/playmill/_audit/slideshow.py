@@ -1,0 +1,88 @@
+"""A picture that falls to a new frame every second or so, while the video keeps its rate."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from playmill._audit.findings import LEFT_OUT, Finding
+from playmill._audit.series import runs, smooth
+from playmill._motion.record import Motion
+
+_SHORTEST_HOLD, _LONGEST_HOLD = 0.45, 3.5  # seconds for which each picture stays
+_REGULAR = 1.6  # the most that one hold outlasts the next
+_LEAST_HOLDS = 2
+_TOUCH_UP = 0.25  # of a leap's change: an encoder sharpens a repeated picture by less
+_LEAST_CHANGED = 0.001  # share of the pixels, in a step that shows a new picture
+_WHOLE_PICTURE = 0.15  # the same, for a leap that no piece on a board or clock on a menu makes
+_SLOWEST_GAME = 0.7  # seconds: a game on a grid takes its steps faster than this
+_HELD = 0.6  # the share of steps in which nothing changes, or the leaps are only flashes amid motion
+_ACTING = 0.3  # share of the frames
+
+
+def find_slideshows(motion: Motion, acting: np.ndarray, is_robot: bool) -> Iterator[Finding]:
+    """`acting` says for each frame whether the log has the player or the robot doing something."""
+    fps, changed = float(motion.index.fps), np.nan_to_num(motion["changed"])
+    leaps = _leaps(motion)
+    is_fluid = smooth(changed > _LEAST_CHANGED, fps) > 0.6
+    # Where the rest of the recording is fluid, a picture that waited a second should leap by at least a usual step.
+    usual_step = np.median(changed[is_fluid]) if is_fluid.sum() > fps else None
+    for steps in _regular(leaps, fps):
+        start, end, hold = int(steps[0]), int(steps[-1]), int(np.median(np.diff(steps)))
+        size = np.median(changed[steps])
+        if np.mean(changed[start:end] <= _LEAST_CHANGED) < _HELD:
+            continue
+        if _blinks(motion, steps) or acting[start:end].mean() < _ACTING:
+            continue
+        if len(steps) <= _LEAST_HOLDS + 1 and size < _WHOLE_PICTURE and not is_robot:
+            continue
+        is_slow = hold >= _SLOWEST_GAME * fps
+        if is_robot or size >= _WHOLE_PICTURE or (is_slow if usual_step is None else size >= usual_step):
+            start, end = _widened(motion, steps)
+            message = (
+                f"For {(end - start) / fps:.1f} s a new picture comes only every {hold / fps:.1f} s, while the log "
+                "goes on: the capture repeated frames."
+            )
+            yield Finding("frozen_video", start, end, message, LEFT_OUT)
+
+
+def _leaps(motion: Motion) -> np.ndarray:
+    """The steps that show a new picture, and are not just an encoder's work on the old one."""
+    change, changed = np.nan_to_num(motion["change"]), np.nan_to_num(motion["changed"])
+    reach = max(round(_SHORTEST_HOLD * float(motion.index.fps)), 2)
+    nearby = np.lib.stride_tricks.sliding_window_view(np.pad(change, reach), 2 * reach + 1).max(1)
+    is_new = (changed > _LEAST_CHANGED) & (change > _TOUCH_UP * nearby)
+    # A keyframe redraws a repeated picture, which moves nothing.
+    redrawn = motion.index.keyframes[1:] - 1
+    layouts = motion.signature().astype(np.int16) if len(redrawn) else np.zeros((1, 1))
+    is_new[redrawn] &= np.abs(layouts[redrawn + 1] - layouts[redrawn]).max(1, initial=0) > 3
+    return np.flatnonzero(is_new)
+
+
+def _regular(leaps: np.ndarray, fps: float) -> Iterator[np.ndarray]:
+    """Series of leaps with long holds of about one length between them."""
+    holds = np.diff(leaps)
+    is_long = (holds >= max(_SHORTEST_HOLD * fps, 3)) & (holds <= _LONGEST_HOLD * fps)
+    for first, last in runs(is_long, least=_LEAST_HOLDS):
+        own = holds[first:last]
+        is_even = np.maximum(own[1:], own[:-1]) <= _REGULAR * np.minimum(own[1:], own[:-1])
+        for start, end in runs(is_even, bridge=2, least=_LEAST_HOLDS - 1):
+            yield leaps[first + start : first + end + 2]
+
+
+def _blinks(motion: Motion, steps: np.ndarray) -> bool:
+    """Whether two pictures take turns, as a blinking cursor or sign makes them."""
+    pictures = motion.signature()[steps + 1].astype(np.int16)
+    next_one, next_but_one = (np.abs(pictures[apart:] - pictures[:-apart]).mean() for apart in (1, 2))
+    return bool(next_but_one < 0.3 * next_one)
+
+
+def _widened(motion: Motion, steps: np.ndarray) -> tuple[int, int]:
+    """With the holds at both ends, and those in which too little moved for a leap to show."""
+    change = np.nan_to_num(motion["change"])
+    is_held = change <= _TOUCH_UP * np.median(change[steps])
+    is_held |= np.nan_to_num(motion["changed"]) <= _LEAST_CHANGED
+    start, end = int(steps[0]), int(steps[-1]) + 1
+    for first, last in runs(smooth(~is_held, 3) < 0.5):
+        if first <= end and last >= start:
+            start, end = min(start, first), max(end, last)
+    return start, min(end + 1, len(change))

@@ -1,0 +1,100 @@
+"""Frames that are left out however well the log fits them: they are private, blank, or hardly ever renewed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from playmill._audit.blank import find_blanks
+from playmill._audit.findings import PRIVATE, Finding
+from playmill._audit.joints import are_moving
+from playmill._audit.outside import outside_spans
+from playmill._audit.result import Case
+from playmill._audit.robot import aligned_steps
+from playmill._audit.series import mask_of, runs, smooth
+from playmill._audit.slideshow import find_slideshows
+from playmill._episode.controls import device_of
+from playmill._episode.recording import Reading
+from playmill._episode.timeline import Timeline
+from playmill._motion.record import Motion
+
+_UNLESS_DECLARED = (
+    "`curate` leaves these frames and their keys out. If the title is about the desktop or about typing, declare "
+    '"about_desktop": true in playmill.json.'
+)
+_SYMPTOMS = ("frozen_video", "missing_input", "no_response", "blocked")
+_SAME_CAUSE = 0.7  # the share of a symptom's span that must lie in its cause's
+_DEAD_ZONE = 0.1
+
+
+def with_unusable(case: Case, motion: Motion, timeline: Timeline, reading: Reading) -> Case:
+    findings, case = case.result.findings, replace(case, hidden_controls=reading.typed_keys)
+    for cause in [
+        *find_slideshows(motion, acting_frames(case, timeline), case.arm is not None),
+        *find_blanks(motion),
+        *_typed(case, timeline, reading),
+        *_outside(case, motion, timeline),
+    ]:
+        findings = with_cause(findings, cause)
+    return _without_private_keys(case.with_findings(findings), timeline)
+
+
+def with_cause(findings: list[Finding], cause: Finding) -> list[Finding]:
+    """One cause gets one finding, which takes in the spans of its symptoms."""
+    others, start, end = [], cause.start_frame, cause.end_frame
+    for finding in findings:
+        shared = min(finding.end_frame, cause.end_frame) - max(finding.start_frame, cause.start_frame)
+        if finding.kind not in _SYMPTOMS or shared < _SAME_CAUSE * (finding.end_frame - finding.start_frame):
+            others.append(finding)
+        elif finding.severity == "fault":
+            start, end = min(start, finding.start_frame), max(end, finding.end_frame)
+    return [*others, replace(cause, start_frame=start, end_frame=end)]
+
+
+def acting_frames(case: Case, timeline: Timeline) -> np.ndarray:
+    """Whether the player or the robot does something around each frame. Without a log, anything may be going on."""
+    if case.arm:
+        acting = are_moving(aligned_steps(timeline, case.arm.following, case.repair.alignment.offsets[0]), timeline.fps)
+    elif case.recording.has_inputs:
+        acting = (np.abs(timeline.inputs(case.repair).actions) > _DEAD_ZONE).any(1)
+    else:
+        return np.ones(timeline.frames, bool)
+    return smooth(acting, timeline.fps / 2) > 0
+
+
+def _typed(case: Case, timeline: Timeline, reading: Reading) -> Iterator[Finding]:
+    on_the_log = timeline.log_times(case.repair.alignment)
+    is_typed = np.zeros(timeline.frames, bool)
+    for start, end in reading.typed:
+        is_typed |= (on_the_log + timeline.unit > start) & (on_the_log < end)
+    for start, end in runs(is_typed):
+        message = f"For {(end - start) / timeline.fps:.1f} s the player types text, which may be private."
+        yield Finding("typed_text", start, end, message, _UNLESS_DECLARED)
+
+
+def _outside(case: Case, motion: Motion, timeline: Timeline) -> Iterator[Finding]:
+    if case.arm or case.recording.is_about_the_desktop:
+        return
+    for start, end in outside_spans(motion, timeline.log, timeline.inputs(case.repair)):
+        message = f"For {(end - start) / timeline.fps:.1f} s another program is on the screen, or has the focus."
+        yield Finding("outside_game", start, end, message, _UNLESS_DECLARED)
+
+
+def _without_private_keys(case: Case, timeline: Timeline) -> Case:
+    """The very list of keys would tell what was pressed in another program."""
+    if not (spans := [(f.start_frame, f.end_frame) for f in case.result.faults if f.kind in PRIVATE]):
+        return case
+    is_private, is_used = mask_of(spans, timeline.frames), timeline.inputs(case.repair).actions != 0
+    used = zip(timeline.log.controls, is_used[is_private].any(0), is_used[~is_private].any(0), strict=True)
+    unlisted = tuple(name for name, there, elsewhere in used if device_of(name) == "keyboard" and there > elsewhere)
+    result, recording = case.result, case.recording
+    return replace(
+        case,
+        recording=replace(recording, edits=replace(recording.edits, unlisted=unlisted)),
+        hidden_controls=(*case.hidden_controls, *unlisted),
+        result=replace(
+            result,
+            controls=[name for name in result.controls if name not in unlisted],
+            effects={name: effect for name, effect in result.effects.items() if name not in unlisted},
+        ),
+    )

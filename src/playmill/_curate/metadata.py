@@ -1,0 +1,44 @@
+"""Which fields of a description reach a dataset. One that playmill does not know may hold anything, and stays out."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from playmill._audit.result import Case
+from playmill._episode.recording import ABOUT_THE_DESKTOP, LABELS
+from playmill._formats.meta import plain_name
+from playmill._write.stretches import listed
+
+_DECLARED = (
+    *LABELS, *ABOUT_THE_DESKTOP, "credit", "map", "tags", "task", "tasks", "format", "fps", "inputs", "odometry",
+    "camera", "cameras", "columns", "video_start", "inverted", "input_lag_frames", "input_lag_seconds",
+    "horizontal_fov_degrees", "mouse_degrees_per_count", "logged_controls",
+)  # fmt: skip
+_WRITTEN_BY_CURATE = (
+    "origin_episode", "origin_sha256", "source_episode", "source_frames", "timing", "mouse_scale_estimated",
+)  # fmt: skip
+_WRITTEN_BY_MODELS = ("inferred_controls", "inferred_by", "video", "probe", "probe_seconds", "source_frame")
+_WRITTEN_BY_RECORD = (
+    "player", "seed", "number", "frames", "seconds", "width", "height", "speed", "friction", "map_sha256", "agent",
+    "latency_removed_seconds",
+)  # fmt: skip
+_KNOWN = {*_DECLARED, *_WRITTEN_BY_CURATE, *_WRITTEN_BY_MODELS, *_WRITTEN_BY_RECORD}
+
+
+def published(description: dict[str, Any], named: Collection[str]) -> dict[str, Any]:
+    """`named` is the recipe's `metadata`."""
+    return {name: value for name, value in description.items() if _is_published(name, named)}
+
+
+def metadata_warnings(cases: list[Case], named: Collection[str]) -> Iterator[str]:
+    fields = dict.fromkeys(name for case in cases for name in case.recording.meta)
+    if kept_out := [name for name in fields if not _is_published(name, named)]:
+        yield (
+            f"These fields of the descriptions are not written, as they may be private: {listed(kept_out)}. To write "
+            "one, name it under `metadata` in the recipe."
+        )
+    if absent := sorted(set(named) - set(map(plain_name, fields))):
+        yield f"`metadata` names fields that no description has: {listed(absent)}."
+
+
+def _is_published(name: str, named: Collection[str]) -> bool:
+    return plain_name(name) in _KNOWN or plain_name(name) in named

@@ -1,0 +1,133 @@
+"""Screens of other programs reach no dataset and no report. The game's own menus stay."""
+
+import base64
+import re
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from helpers import audit_one, curate, kinds
+from world import inputs, simulate
+
+import playmill
+
+SHOWN = slice(90, 150)
+SIZE = 320, 180
+
+
+def with_text(picture, ink, left=12):
+    for line, text in enumerate(["Inbox (3)", "To: someone@example.com", "Balance 4,210.55", "Sent today"]):
+        cv2.putText(picture, text, (left, 45 + 22 * line), 0, 0.4, ink)
+    return picture
+
+
+def sheet(colour):
+    return np.full((*SIZE[::-1], 3), colour, np.uint8)
+
+
+def wallpaper(_):
+    picture = cv2.resize(np.random.default_rng(1).integers(0, 255, (5, 8, 3), np.uint8), SIZE, interpolation=2)
+    picture[-9:] = 28
+    for icon in range(8):
+        picture[-7:-2, 4 + 10 * icon : 9 + 10 * icon] = 200
+    return picture
+
+
+def popup(scene):
+    scene = scene.copy()
+    scene[20:140, 60:260] = with_text(sheet(250), (0, 0, 0))[20:140, :200]
+    return scene
+
+
+def menu(background):
+    for line, text in enumerate(["RESUME", "OPTIONS", "QUIT"]):
+        cv2.putText(background, text, (125, 60 + 30 * line), 0, 0.55, (255, 255, 255))
+    return background
+
+
+OUTSIDE = {
+    "mail": lambda _: with_text(sheet(245), (20, 20, 20)),
+    "dark mail": lambda _: with_text(sheet((32, 33, 36)), (220, 220, 220)),
+    "terminal": lambda _: with_text(sheet((48, 10, 36)), (255, 255, 255), left=2),
+    "wallpaper": wallpaper,
+    "window over the game": popup,
+}
+OWN = {"see-through": lambda scene: menu(scene // 3), "opaque": lambda _: menu(sheet(10))}
+
+
+@pytest.fixture(scope="module")
+def play():
+    columns = inputs(3, 240)
+    for values in columns.values():
+        values[SHOWN] = 0
+    game = simulate(3, columns)
+    frames = np.array([cv2.resize(frame, SIZE) for frame in game.frames])
+    return replace(game, frames=np.repeat(frames[..., None], 3, axis=3), columns=columns)
+
+
+def showing(play, screen, span=SHOWN, **keys):
+    frames = play.frames.copy()
+    frames[span] = screen(frames[span.start])
+    presses = {key: np.isin(np.arange(len(frames)), at) * 1.0 for key, at in keys.items()}
+    return replace(play, frames=frames).with_columns(**presses)
+
+
+def outside(folder):
+    return [(f.start_frame, f.end_frame) for f in audit_one(folder).faults if f.kind == "outside_game"]
+
+
+@pytest.mark.parametrize("name", OUTSIDE)
+def test_another_programs_screen_is_one_fault(play, name, tmp_path):
+    (fault,) = audit_one(showing(play, OUTSIDE[name]).write(tmp_path / "run")).faults
+    assert fault.kind == "outside_game"
+    assert SHOWN.start - 10 <= fault.start_frame <= SHOWN.start and SHOWN.stop <= fault.end_frame <= SHOWN.stop + 10
+
+
+@pytest.mark.parametrize("span", [slice(0, 40), slice(200, 240), slice(0, 240), slice(100, 104)])
+@pytest.mark.parametrize("name", ["mail", "dark mail"])
+def test_at_either_end_throughout_or_for_a_moment(play, name, span, tmp_path):
+    ((start, end),) = outside(showing(play.set(play.columns, span), OUTSIDE[name], span).write(tmp_path / "run"))
+    assert start <= span.start and span.stop <= end
+
+
+@pytest.mark.parametrize("name", OWN)
+def test_the_games_own_menu_stays(play, name, tmp_path):
+    assert not audit_one(showing(play, OWN[name]).write(tmp_path / "run")).faults
+
+
+def test_the_key_that_calls_a_screen_up_decides_a_doubtful_one(play, tmp_path):
+    assert not outside(showing(play, OUTSIDE["dark mail"], esc=[88]).write(tmp_path / "menu/run"))
+    assert outside(showing(play, OWN["opaque"], alt=[86, 87, 88], tab=[88]).write(tmp_path / "switch/run"))
+    assert outside(showing(play, OUTSIDE["mail"], esc=[88]).write(tmp_path / "page/run"))
+
+
+def test_a_log_can_say_that_the_game_lost_the_focus(play, tmp_path):
+    ((start, end),) = outside(showing(play, lambda scene: scene, outside_game=range(90, 150)).write(tmp_path / "run"))
+    assert start <= 90 and end >= 150
+
+
+def test_keys_pressed_only_there_are_not_listed(play, tmp_path):
+    source = showing(play, OUTSIDE["mail"], ctrl=[110, 111], v=[111]).write(tmp_path / "source/run")
+    manifest = curate(source, tmp_path / "out").manifest
+    assert manifest["controls"] == list(play.columns) and not playmill.check(tmp_path / "out")
+
+
+def test_a_title_about_the_desktop_keeps_it(play, tmp_path):
+    assert not outside(showing(play, OUTSIDE["mail"]).write(tmp_path / "run", {"about_desktop": True}))
+
+
+@pytest.mark.parametrize("has_log", [True, False])
+def test_no_report_shows_it(play, has_log, tmp_path):
+    source = showing(play.offset(5), OUTSIDE["mail"], slice(40, 200)).write(tmp_path / "source/run")
+    if not has_log:
+        (source / "run.csv").unlink()
+    audit = playmill.audit(source, workers=1)
+    playmill.write_report(audit, tmp_path / "report.html", workers=1)
+    jpegs = re.findall(r"image/jpeg;base64,([^\"]+)", (tmp_path / "report.html").read_text())
+    pictures = [cv2.imdecode(np.frombuffer(base64.b64decode(jpeg), np.uint8), 0) for jpeg in jpegs]
+    assert pictures and max(picture.mean() for picture in pictures) < 180
+
+
+def test_a_real_inventory_stays(shared):
+    assert not kinds(audit_one(shared / "formats/vpt/contractor_pairs").faults)
