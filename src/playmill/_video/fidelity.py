@@ -14,9 +14,9 @@ _FIRST_CRF = 21.7  # most footage in benchmarks/clip_quality.py needs no second 
 _LOWEST_CRF, _HIGHEST_CRF = 1.0, 36.0  # 0 is lossless, which is another H.264 profile
 _DB_PER_CRF = 0.7
 _CRF_PER_HALVING = 6.5  # of the bytes
-_HEADROOM_DB = 0.3  # a new try aims this far above the PSNRs
+_HEADROOM_DB = 0.2  # a new try aims this far above the PSNRs
 _HEADROOM_CRF = 2  # and this far below the bytes, which makes up for clips that cannot shrink
-_LEAST_STEP = 2  # a smaller rise in CRF does not pay for another try
+_LEAST_STEP = 0.5  # a smaller rise in CRF does not pay for another try
 _MOST_TRIES = 4  # once one of them is faithful
 # Few clips need another try, so it can afford more effort. Both presets write the same header, as joining requires.
 _RETRY_PRESETS = {"superfast": "veryfast"}

@@ -23,7 +23,7 @@ DEFAULT_PRESET: Preset = "superfast"
 PICTURES_VERSION = 2  # part of a dataset's fingerprints: raise it whenever the same frames would give other clips
 
 _USUAL_CRF = 22  # about what a faithful clip takes
-_MOST_GROWTH = 2.6  # times the source's bytes, which leaves room below 3 for what is stored with a clip
+_MOST_GROWTH = 2.8  # times the source's bytes, which leaves room below 3 for what is stored with a clip
 _DEBLOCK = "deblock=1"  # which x264's fastest preset would give up, though it is cheap
 
 
