@@ -24,12 +24,13 @@ _HUB_LICENCE = re.compile(
 _FILES = {
     "webdataset": "A sample in `train/*.tar` or `test/*.tar` is `KEY.mp4`, `KEY.actions.npy` (float32, frames x "
     "controls), `KEY.state.npy` if its log has state, and `KEY.json`, which names the columns and the sample's source, "
-    "licence and provenance. A control that a log lacks is 0. Read it with `webdataset`, or with `playmill.load`.",
+    "licence and provenance. A control that a log lacks is 0, and is not among its `logged_controls`. Read it with `webdataset`, or with `playmill.load`.",
     "plain": "A recording in `train/` or `test/` is `NAME.mp4`, `NAME.csv` with a row for each frame and a column for "
     "each of its controls, and `NAME.json` with its source, licence and provenance.",
     "lerobot": "Read it with `LeRobotDataset`, which loads both splits unless it is given `episodes`: `splits` in "
     "`meta/info.json` has their ranges. That file also names the values of `action` and `observation.state`. A control "
-    "that a log lacks is 0.",
+    "that a log lacks is 0, and is not among its `logged_controls` in the manifest. `known.KEY` says which values of a "
+    "feature are known.",
     "diamond": "Set `path_data_full_res` and `path_data_low_res` in DIAMOND's `config/env/csgo.yaml` to `full_res` and "
     "`low_res`. An HDF5 file has 1000 pictures (`frame_I_x`, BGR) and actions (`frame_I_y`). The JSON file beside it "
     "has its source, licence and provenance, and which controls make each input. The files in `low_res` are PyTorch "
