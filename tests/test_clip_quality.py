@@ -62,7 +62,7 @@ def test_a_given_crf_is_used_whatever_comes_of_it(tmp_path):
 
 def searched(goal, db_at_first, bytes_at_first):
     """The PSNR, bytes and tries, with an encoder that is steeper than the search supposes."""
-    search, tries = CrfSearch(goal, DEFAULT_PRESET), {}
+    search, tries = CrfSearch(goal), {}
     first = search.crf
     while not search.done:
         db, size = db_at_first - 0.9 * (search.crf - first), round(bytes_at_first * 2 ** ((first - search.crf) / 6))

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 MEAN_PSNR_DB = 40  # of the luma's mean squared error over a clip
 WORST_PSNR_DB = 35  # of any one frame
 # No bits go to how a picture looks rather than to what it holds, and busy frames are not let off lightly.
-# The fast presets would give up the macroblock tree, which saves more than it costs.
-X264_FOR_PSNR = "psy=0:aq-mode=0:qcomp=0.8:mbtree=1:rc-lookahead=10"
+X264_FOR_PSNR = "psy=0:aq-mode=0:qcomp=0.8"
 
-_FIRST_CRF = 21.7  # most footage in benchmarks/clip_quality.py needs no second try from here
+_FIRST_CRF = 22.0  # most footage in benchmarks/clip_quality.py needs no second try from here
 _LOWEST_CRF, _HIGHEST_CRF = 1.0, 36.0  # 0 is lossless, which is another H.264 profile
 _DB_PER_CRF = 0.7
 _CRF_PER_HALVING = 6.5  # of the bytes
@@ -18,8 +17,6 @@ _HEADROOM_DB = 0.2  # a new try aims this far above the PSNRs
 _HEADROOM_CRF = 2  # and this far below the bytes, which makes up for clips that cannot shrink
 _LEAST_STEP = 0.5  # a smaller rise in CRF does not pay for another try
 _MOST_TRIES = 4  # once one of them is faithful
-# Few clips need another try, so it can afford more effort. Both presets write the same header, as joining requires.
-_RETRY_PRESETS = {"superfast": "veryfast"}
 
 
 @dataclass(frozen=True)
@@ -30,17 +27,16 @@ class Faithful:
 
 
 class CrfSearch:
-    """Encode one clip at `crf` and `preset`, and `judge` the result, until `done`. Then `mp4` is the clip.
+    """Encode one clip at `crf` and `judge` the result, until `done`. Then `mp4` is the clip.
 
     The outcome depends on the clip alone, and not on what else a worker encodes.
     """
 
-    def __init__(self, goal: int | Faithful, preset: str) -> None:
+    def __init__(self, goal: int | Faithful) -> None:
         self._goal = goal
         self._tries = 0
         self.measures = isinstance(goal, Faithful)
         self.crf = _FIRST_CRF if isinstance(goal, Faithful) else goal
-        self.preset = preset
         self.mp4 = b""
         self.done = False
 
@@ -59,7 +55,6 @@ class CrfSearch:
             self.done = step < _LEAST_STEP
         self.done |= bool(self.mp4) and self._tries >= _MOST_TRIES
         self.crf = max(round(self.crf + step, 1), _LOWEST_CRF)
-        self.preset = _RETRY_PRESETS.get(self.preset, self.preset)
 
 
 def psnr_db(mean_squared_error: float) -> float:

@@ -18,7 +18,7 @@ from playmill._video.write import VideoWriter
 from playmill._write.batch import Batch, Output
 
 Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow"]
-DEFAULT_PRESET: Preset = "superfast"
+DEFAULT_PRESET: Preset = "veryfast"
 
 PICTURES_VERSION = 2  # part of a dataset's fingerprints: raise it whenever the same frames would give other clips
 
@@ -45,10 +45,10 @@ def encode(video: Video, index: VideoIndex, picks: list[np.ndarray], output: Out
     size = output.size or (index.width, index.height)
     fps = Fraction(output.fps).limit_denominator(1001) if output.fps else index.fps
     goal, x264 = quality(output, video.bytes_per_frame(index), size[0] * size[1], len(picks[0]), fps)
-    searches = [CrfSearch(goal, output.preset) for _ in picks]
+    searches = [CrfSearch(goal) for _ in picks]
 
     def open_writer(file: io.BytesIO, search: CrfSearch) -> VideoWriter:
-        return VideoWriter(file, fps, *size, crf=search.crf, preset=search.preset, x264=x264, measure=search.measures)
+        return VideoWriter(file, fps, *size, crf=search.crf, preset=output.preset, x264=x264, measure=search.measures)
 
     while waiting := [_Try(frames, search) for frames, search in zip(picks, searches, strict=True) if not search.done]:
         for number, frame in decode(video, index, np.concatenate([clip.numbers for clip in waiting])):

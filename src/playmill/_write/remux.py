@@ -29,11 +29,11 @@ def encode_piece(
     """An MP4 for a `Joiner`. `goal` and `x264` come from `quality`."""
 
     def encoded(run: Iterable[av.VideoFrame]) -> bytes:
-        search = CrfSearch(goal, preset)
+        search = CrfSearch(goal)
         while not search.done:
             file, settings = io.BytesIO(), f"{x264}:{_JOINABLE}"
             writer = VideoWriter(
-                file, fps, *size, crf=search.crf, preset=search.preset, x264=settings, measure=search.measures
+                file, fps, *size, crf=search.crf, preset=preset, x264=settings, measure=search.measures
             )
             with writer:
                 for frame in run:
