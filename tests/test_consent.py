@@ -41,6 +41,7 @@ def written(result):
     "value",
     [False, 0, "No", "n", "FALSE", "withdrawn", "Revoked 2026-03-01", "denied", "declined", "opt-out", "optedOut",
      "not given", "NOT_GRANTED", "no consent", "none", "pending", "granted, then withdrawn", "nein", "refusé",
+     "terminated",
      {"status": "revoked"}, {"granted": False}, {"granted": True, "withdrawn_at": "2026-01-01"}, ["withdrawn"]],
 )  # fmt: skip
 def test_ways_to_say_no(value):
@@ -50,7 +51,10 @@ def test_ways_to_say_no(value):
 @pytest.mark.parametrize(
     "value",
     [True, 1, "yes", "granted", "signed form 2026-01-02", "not needed: bot play", "N/A", "not required", "irrevocable",
-     "yes, but no audio", "non-commercial", "revocable at any time", "", None, {"granted": True, "withdrawn": False}],
+     "yes, but no audio", "non-commercial", "revocable at any time",
+     "granted, not withdrawn", "yes, may be revoked",
+     "granted; expires 2030-01-01", {"training": True, "marketing": False},
+     "", None, {"granted": True, "withdrawn": False}],
 )  # fmt: skip
 def test_what_is_no_refusal(value):
     assert not refuses_consent({"consent": value})
@@ -58,6 +62,8 @@ def test_what_is_no_refusal(value):
 
 def test_fields_that_are_named_after_consent():
     assert all(map(refuses_consent, [{"consent_withdrawn": True}, {"hasConsent": False}, {"opt_out": "yes"}]))
+    assert refuses_consent({"consent": "granted", "withdrawn": True})
+    assert refuses_consent({"participant": {"consent": "withdrawn"}})
     assert not any(map(refuses_consent, [{"consent_withdrawn": False}, {"consent_required": False}, {"note": "no"}]))
 
 
@@ -65,6 +71,7 @@ def test_fields_that_are_named_after_consent():
 def test_a_withdrawn_contributor_appears_nowhere(source, layout, tmp_path):
     describe(source / "zorblax/run.json", contributor="Zorblax", consent="withdrawn", provenance="mistyped")
     game(5, 90).write(source / "other", {"contributor": "zorblax", "consent": "granted"})
+    describe(source / "playmill.json", credit="Played by Ana, Cy and Zorblax")
     (source / "zorblax/lone.csv").write_text("frame,w\n0,1\n")
     named = {
         "pinned": {"contributor:zorblax": "test"},
@@ -102,9 +109,11 @@ def test_a_no_that_is_added_above_a_yes(source, second, tmp_path):
 
 
 def test_nothing_is_written_if_all_say_no(source, tmp_path):
+    curate(source, tmp_path / "out")
     describe(source / "playmill.json", consent="withdrawn")
-    with pytest.raises(playmill.PlaymillError, match="consent says no"):
+    with pytest.raises(playmill.PlaymillError, match=r"consent says no.*was removed"):
         curate(source, tmp_path / "out")
+    assert not list((tmp_path / "out").iterdir())
 
 
 @pytest.mark.parametrize("layout", ["webdataset", "plain", "lerobot"])

@@ -31,7 +31,7 @@ def source(tmp_path_factory):
         meta = {
             "contributor": ["ana", "ben", "cy"][seed % 3],
             "licence": "MIT" if seed else "none",
-            "consent": seed != 1,
+            "consent": True if seed != 1 else "unknown",
         }
         game(seed).offset(3 * (seed == 2)).write(folder / f"run{seed}", meta)
     return folder
@@ -297,11 +297,13 @@ def test_measure(source):
 
 def test_unmeasured_is_null_and_a_recipe_says_what_that_excludes(tmp_path, cli):
     replace(game(), frames=np.zeros_like(game().frames)).write(tmp_path / "src/=black")
+    (recipe := tmp_path / "recipe.yaml").write_text("ignore: blank_video")
     game(1).write(tmp_path / "src/fine")
     for suffix, read in ((".csv", pyarrow.csv.read_csv), (".parquet", pyarrow.parquet.read_table)):
-        assert cli("measure", tmp_path / "src", "--window", 35, "--out", tmp_path / f"w{suffix}").returncode == 0
+        run = cli("measure", tmp_path / "src", "--recipe", recipe, "--window", 35, "--out", tmp_path / f"w{suffix}")
+        assert run.returncode == 0
         row = read(tmp_path / f"w{suffix}").to_pylist()[0]
         assert row["episode"] == ("'=black" if suffix == ".csv" else "=black")
         assert [row[name] for name in ("aim_speed", "movement_speed", "blocked_share", "consistency")] == [None] * 4
-    result = curate(tmp_path / "src", tmp_path / "out", budget=5, select={"coverage": "movement_speed"})
+    result = curate(tmp_path / "src", tmp_path / "out", recipe=recipe, budget=5, select={"coverage": "movement_speed"})
     assert result.warnings == ["Selecting on movement_speed excludes 15 windows in which it could not be measured."]

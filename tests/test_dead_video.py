@@ -32,6 +32,19 @@ def test_blank_video(span, colour, tmp_path):
     assert kind == "blank_video" and span[0] - 1 <= start <= span[0] and span[1] <= end <= span[1] + 1
 
 
+@pytest.mark.parametrize("over", ["noise", "status bar", "side bars"])
+def test_blank_video_is_seldom_pure(over, tmp_path):
+    frames = PLAY.frames.copy()
+    if over == "noise":
+        frames[150:] = np.random.default_rng(0).normal(20, 6, frames[150:].shape).clip(0)
+    elif over == "status bar":
+        frames[150:, :-12] = 0
+    else:
+        frames[150:], frames[150:, :, 24:-24] = 0, 128
+    ((kind, start, end),) = faults(replace(PLAY, frames=frames), tmp_path)
+    assert kind == "blank_video" and 148 <= start <= 150 and end == 300
+
+
 def test_fades_and_dark_rooms_are_no_fault(tmp_path):
     fade = np.interp(np.arange(300), [100, 115, 145, 160], [1, 0, 0, 1])
     assert "blank_video" not in {kind for kind, *_ in faults(dimmed(fade), tmp_path / "fade")}

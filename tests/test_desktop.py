@@ -50,7 +50,9 @@ def test_a_persons_screen_and_inputs_share_a_clock_and_survive_ctrl_c(tmp_path):
             recorder.send_signal(signal.SIGINT)
             assert recorder.wait(60) == 0
         hands.connection.close()
-    (frames,) = playmill.measure(tmp_path, {"ignore": ["dropped_frames"]}, window=1, workers=1).to_batches()
+    (frames,) = playmill.measure(
+        tmp_path, {"ignore": ["dropped_frames", "blank_video"]}, window=1, workers=1
+    ).to_batches()
     white = np.argmax(frames["brightness"].to_numpy() > 0.5)
     assert white > 3 and set(frames["title"].to_pylist()) == {"paint"}
     assert np.argmax(frames["share_w"].to_numpy()) == pytest.approx(white - 1, abs=1)
@@ -121,7 +123,7 @@ def test_no_other_window_is_seen_or_heard(tmp_path, from_terminal):
     assert pictures.shape[1:3] == (64, 96) and pictures[..., 0].max() < 100
     assert {0, 0.83} <= set((pictures[..., 1] > 128).mean((1, 2)).round(2))
     (episode,) = playmill.audit(tmp_path, workers=1).episodes
-    assert "d" in episode.controls and "outside_game" not in episode.controls
+    assert "outside_game" in episode.state and "outside_game" in {fault.kind for fault in episode.faults}
 
 
 def test_keys_are_not_heard_under_a_lock_screen_but_are_under_the_games_own_grab():

@@ -41,7 +41,7 @@ def about(out, episode):
         return next(sample for sample in found if sample["episode"] == episode)
 
 
-@pytest.mark.parametrize("seconds", [-3600, -2, -0.2, 0.5, 5, 3600])
+@pytest.mark.parametrize("seconds", [-3600, -2, -0.25, 0.5, 5, 3600])
 def test_a_tables_clock_is_set(seconds, tmp_path):
     source = play().write(tmp_path / "source/run", times=TIMES + seconds * LATER)
     assert repaired(source, tmp_path / "out") == ["clock_step"]
@@ -121,10 +121,11 @@ def test_a_rate_that_is_slightly_wrong(tmp_path):
     assert repaired(source, tmp_path / "out") == ["clock_drift"]
 
 
-@pytest.mark.parametrize("form", ["total", "position", "events"])
+@pytest.mark.parametrize("form", ["total", "position", "events", "one byte"])
 def test_a_mouse_logged_as_a_running_total(form, tmp_path):
     mouse = {name: play().columns[name] for name in ("mouse_dx", "mouse_dy")}
     totals = {name: values.cumsum() + (960 - values) * (form == "position") for name, values in mouse.items()}
+    totals = {name: values % 256 if form == "one byte" else values for name, values in totals.items()}
     source = play().with_columns(**totals).write(tmp_path / "source/run")
     if form == "events":
         (source / "run.csv").write_text(events_of(play().columns | {k: v + 500.0 for k, v in totals.items()}))

@@ -34,6 +34,13 @@ def wallpaper(_):
     return picture
 
 
+def document(_):
+    picture = sheet((240, 225, 185))
+    for line in range(16):
+        cv2.putText(picture, "the quarterly figures are attached below", (62, 12 + 11 * line), 0, 0.3, (40, 30, 20))
+    return picture
+
+
 def popup(scene):
     scene = scene.copy()
     scene[20:140, 60:260] = with_text(sheet(250), (0, 0, 0))[20:140, :200]
@@ -50,6 +57,7 @@ OUTSIDE = {
     "mail": lambda _: with_text(sheet(245), (20, 20, 20)),
     "dark mail": lambda _: with_text(sheet((32, 33, 36)), (220, 220, 220)),
     "terminal": lambda _: with_text(sheet((48, 10, 36)), (255, 255, 255), left=2),
+    "document": document,
     "wallpaper": wallpaper,
     "window over the game": popup,
 }
@@ -100,6 +108,14 @@ def test_the_key_that_calls_a_screen_up_decides_a_doubtful_one(play, tmp_path):
     assert not outside(showing(play, OUTSIDE["dark mail"], esc=[88]).write(tmp_path / "menu/run"))
     assert outside(showing(play, OWN["opaque"], alt=[86, 87, 88], tab=[88]).write(tmp_path / "switch/run"))
     assert outside(showing(play, OUTSIDE["mail"], esc=[88]).write(tmp_path / "page/run"))
+
+
+def test_a_window_over_a_game_that_is_played_on(tmp_path):
+    game = simulate(3, inputs(3, 300))
+    frames = np.repeat(np.array([cv2.resize(frame, SIZE) for frame in game.frames])[..., None], 3, axis=3)
+    frames[100:165, 30:100, 10:160] = with_text(sheet(250), (0, 0, 0))[30:100, :150]
+    ((start, end),) = outside(replace(game, frames=frames).write(tmp_path / "run"))
+    assert start <= 100 and end >= 165
 
 
 def test_a_log_can_say_that_the_game_lost_the_focus(play, tmp_path):

@@ -140,7 +140,8 @@ def test_a_plain_copy_may_keep_a_segments_name(tmp_path):
 
 
 def test_csgo_keeps_its_colours_and_says_what_was_inferred(tmp_path):
-    red = Game(np.broadcast_to(np.array([200, 40, 10], np.uint8), (12, 150, 280, 3)), short(12).columns)
+    red = Game(np.full((12, 150, 280, 3), (200, 40, 10), np.uint8), short(12).columns)
+    red.frames[:, 75:] = 90
     foreign.csgo(red, tmp_path / "src", "hdf5_dm_nuke_expert_2.hdf5")
     (tmp_path / "src/currvarsv2_dm_nuke_expert_1_to_100.npy").symlink_to("nowhere")
     columns, _, meta = read(tmp_path / "src")
@@ -148,7 +149,7 @@ def test_csgo_keeps_its_colours_and_says_what_was_inferred(tmp_path):
     assert "mouse_dx" in meta["inferred_controls"] and "w" not in meta["inferred_controls"]
     curate(tmp_path / "src", tmp_path / "out", window=8)
     clip = playmill.load(tmp_path / "out")[0]
-    assert np.abs(clip["frames"].mean((0, 1, 2)) - (200, 40, 10)).max() < 4
+    assert np.abs(clip["frames"][:, :70].mean((0, 1, 2)) - (200, 40, 10)).max() < 4
     assert clip["provenance"] == "inferred"
 
 
@@ -547,5 +548,6 @@ def test_every_real_file_is_read_or_named_by_the_command(shared, cli, tmp_path):
     assert (run.returncode, len(faults)) == (0, 13)
     for name, found in faults.items():
         alone = name.startswith(("vpt/contractor_logs", "owamcap/log_only", "open_p2p"))
-        # A still screen leaves a gap in ocap's video.
-        assert found == {"unpaired"} if alone else found <= ({"dropped_frames"} if "owamcap" in name else set()), name
+        # These show typing at a desktop, and a still screen leaves a gap in ocap's video.
+        allowed = {"dropped_frames", "typed_text", "outside_game"} if "owamcap" in name else set()
+        assert found == {"unpaired"} if alone else found <= allowed, name

@@ -93,6 +93,7 @@ def test_text_typed_before_the_video_starts_lists_no_keys(tmp_path):
         ([*"sad", "enter"], 5),
         ([*"4821", "enter"], 8),
         ([*"4024007193"], 6),
+        (["space" if digit == " " else digit for digit in "4111 1111 1111 1111"], 5),
         ([*"password"], 4),
         ([*"secret"], 5),
         ([*"hunter2"], 45),
@@ -105,6 +106,22 @@ def test_other_kinds_of_text(keys, gap):
     columns, typed = tapped(inputs(1, 900), keys, gap)
     ((start, end),) = spans_in(columns)
     assert start < typed[0] and typed[-1] < end
+
+
+def test_a_password_that_is_sent_again_and_again():
+    columns = inputs(1, 900)
+    for start in range(100, 800, 150):
+        columns, _ = tapped(columns, [*"hunter42", "enter"], start=start)
+    assert len(spans_in(columns)) == 5
+
+
+def test_text_with_a_stuck_key_or_a_pause():
+    columns, typed = tapped(inputs(1, 900), [*"greatest42", "enter"])
+    columns["w"][typed[0] - 4 : typed[-1] + 4] = 1
+    assert spans_in(columns)
+    columns, _ = tapped(inputs(1, 900), [*"hunte", *["f5"] * 25, *"r4"])
+    ((start, end),) = spans_in(columns)
+    assert end - start > 31 * 5
 
 
 def test_text_typed_while_the_mouse_goes_on():
@@ -121,7 +138,9 @@ def test_any_text_that_is_sent_is_erased(text, gap, seed):
 
 
 @pytest.mark.parametrize("stops", [False, True])
-@pytest.mark.parametrize("keys", ["123456789987654321", "1425361", "qerfqe12r", "zxcvzxqcv", "jjkljkljjkl", "wasdwasd"])
+@pytest.mark.parametrize(
+    "keys", ["123456789987654321", "1425361", "qerfqe12r", "zxcvzxqcv", "jjkljkljjkl", "wasdwasd", "w" * 60]
+)
 def test_hotbars_and_combos_are_no_text(keys, stops):
     assert not spans_in(tapped(inputs(2, 900), [*keys], 4, stops)[0])
 

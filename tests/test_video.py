@@ -153,7 +153,9 @@ def test_audio_is_dropped_and_may_outlast_the_picture(tmp_path):
 def test_colours_survive(tmp_path, colours, size):
     source = game().rows(slice(30)).write(tmp_path / "src/a")
     options = dict(pair.split("=") for pair in colours.split(":"))
-    write_video(source / "a.mp4", np.full((30, 108, 192, 3), (200, 40, 90), np.uint8), options=options)
+    frames = np.full((30, 108, 192, 3), (200, 40, 90), np.uint8)
+    frames[:, 64:] = 200
+    write_video(source / "a.mp4", frames, options=options)
     with av.open(source / "a.mp4") as container:
         expected = next(container.decode(video=0)).to_ndarray(format="rgb24")[20, 20].astype(int)
     curate(source, tmp_path / "out", size=size)

@@ -1,38 +1,78 @@
-"""Video that shows nothing: black, or one flat colour."""
+"""Video that shows nothing: black, or one flat colour, perhaps with noise or under an overlay."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from playmill._audit.findings import LEFT_OUT, Finding
-from playmill._audit.series import runs
-from playmill._motion.record import Motion
+from playmill._audit.series import mask_of, runs
+from playmill._motion.record import COLUMNS, ROWS, Motion
 
-_CURSOR = 0.002  # share of the picture: a capture that fails often still shows the cursor
-_FLAT = 1  # levels between a thumbnail's cells, in which a camera's noise cancels
+# Shares of the picture.
+_CURSOR = 0.002  # a capture that fails often still shows the cursor
+_OVERLAYS = 0.3  # or a webcam, a status bar, side bars or "no signal"
+_SCENE = 0.5
 
-# Seconds. A game fades to a colour and back within the longer one.
-_SHORTEST, _SHORTEST_AT_END, _LONGEST_FADE = 0.5, 0.1, 3.0
-_FADE = 0.25
-_FADED = 0.6  # of the contrast that the picture had a moment before
+# Levels of a thumbnail's cells.
+_FLAT, _NOISE = 1, 2.5
+
+_UNRELATED = 0.3  # the match of two frames
+
+# Seconds.
+_SHORTEST, _SHORTEST_AT_END, _SHORTEST_UNDER_OVERLAY = 0.5, 0.1, 2.0
+_FADE, _LONGEST_FADE = 1.0, 3.0  # a game fades to a colour and back within the longer one
+
+_FADED = 0.4  # of the contrast that the picture had a moment before
+_ACTING = 0.7  # share of the frames: nobody plays on through a loading screen
 
 
-def find_blanks(motion: Motion) -> Iterator[Finding]:
-    fps, frames, signature = float(motion.index.fps), motion.index.frames, motion.signature()
-    is_blank = motion.decoded & ((motion["detail"] <= _CURSOR) | (np.ptp(signature, axis=1) <= _FLAT))
+def find_blanks(motion: Motion, acting: np.ndarray) -> Iterator[Finding]:
+    """`acting` says for each frame whether the log has the player or the robot doing something."""
+    fps, signature = float(motion.index.fps), motion.signature()
+    spans = [*_bare(motion, signature), *_under_overlays(motion, signature, acting)]
+    for start, end in runs(mask_of(spans, len(signature))):
+        colour = "black" if np.median(signature[start]) < 28 else "one flat colour"
+        message = f"The picture is {colour} for {(end - start) / fps:.1f} s: the capture shows nothing."
+        yield Finding("blank_video", start, end, message, LEFT_OUT)
+
+
+def _bare(motion: Motion, signature: np.ndarray) -> Iterator[tuple[int, int]]:
+    fps, frames = float(motion.index.fps), len(signature)
+    is_flat = (motion["detail"] <= _CURSOR) | (np.ptp(signature, axis=1) <= _FLAT) | _is_noise(motion, signature)
     reach = max(round(_FADE * fps), 2)
-    for start, end in runs(is_blank):
+    for start, end in runs(is_flat & motion.decoded, bridge=2):
         before, after = signature[max(start - reach, 0) : start][::-1], signature[end : end + reach]
         shortest = _SHORTEST_AT_END if end == frames else _SHORTEST
         if _fades(before) or _fades(after):
             shortest = _LONGEST_FADE
         if end - start >= min(max(shortest * fps, 2), frames):
-            colour = "black" if motion["brightness"][start] < 0.05 else "one flat colour"
-            message = f"The picture is {colour} for {(end - start) / fps:.1f} s: the capture shows nothing."
-            yield Finding("blank_video", start, end, message, LEFT_OUT)
+            yield start, end
+
+
+def _is_noise(motion: Motion, signature: np.ndarray) -> np.ndarray:
+    """The darkest scene is like itself from one frame to the next, and noise is not."""
+    is_noise = (np.ptp(signature, axis=1) <= 8 * _NOISE) & (motion["match"] < _UNRELATED)
+    is_noise[is_noise] = signature[is_noise].std(1) < _NOISE
+    return is_noise | np.append(False, is_noise[:-1]) & np.isnan(motion["match"])
 
 
 def _fades(thumbnails: np.ndarray) -> bool:
     """Whether the picture gains its contrast by degrees, going away from a blank span."""
     contrast = thumbnails.std(1) if len(thumbnails) else np.zeros(1)
-    return bool(contrast[0] < _FADED * contrast.max())
+    return bool(contrast[0] < _FADED * np.median(contrast))
+
+
+def _under_overlays(motion: Motion, signature: np.ndarray, acting: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Mostly one colour, with nothing going on in the middle, while the player plays on."""
+    detail, middle = motion["detail"], signature.reshape(-1, ROWS, COLUMNS)[:, 3:-2, 3:-3]
+    is_static = (np.maximum(middle[1:], middle[:-1]) - np.minimum(middle[1:], middle[:-1])).max(
+        (1, 2), initial=0
+    ) <= _FLAT
+    is_empty = motion.decoded & (detail <= _OVERLAYS) & (np.append(is_static, False) | np.append(False, is_static))
+    for start, end in runs(is_empty, bridge=2, least=_SHORTEST_UNDER_OVERLAY * float(motion.index.fps)):
+        # A game that is drawn on one colour looks like this for a while, but not throughout.
+        others = np.delete(detail, slice(start, end))
+        is_unlike_the_game = len(others) < 0.05 * len(detail) or np.median(others) > _SCENE
+        has_not_moved = np.ptp(middle[start:end], axis=0).max() <= 4 * _FLAT
+        if is_unlike_the_game and has_not_moved and acting[start:end].mean() >= _ACTING:
+            yield start, end

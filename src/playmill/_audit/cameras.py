@@ -48,7 +48,8 @@ def _check(case: Case, timeline: Timeline, camera: str | PlaymillError) -> Itera
         return
     picture, arm, offset = read_picture(motion), case.arm, case.result.offset_frames
     findings = list(find_damage(motion))
-    findings += find_blanks(motion)
+    acting = np.resize(acting_frames(case, timeline), own)
+    findings += find_blanks(motion, acting & case.recording.has_inputs)
     counts = f"It has {count(own, 'frame')}, and the main camera {frames:,}."
     if own < frames and not any(f.kind == "truncated_video" for f in findings):
         findings.append(Finding("length_mismatch", own, frames, counts, LEFT_OUT))
@@ -73,7 +74,6 @@ def _check(case: Case, timeline: Timeline, camera: str | PlaymillError) -> Itera
                 if slight
                 else Finding("sync_offset", 0, frames, message, _WHOLE)
             )
-    acting = np.resize(acting_frames(case, timeline), own)
     for slideshow in find_slideshows(motion, acting, is_robot=arm is not None):
         findings = with_cause(findings, slideshow)
     yield from (replace(f, end_frame=min(f.end_frame, frames)) for f in findings if f.start_frame < frames)

@@ -68,7 +68,7 @@ def _is_comparable(case: Case) -> bool:
 
 
 def _setting(case: Case) -> object:
-    """Recordings without a title are taken for one game if they share a folder."""
+    """Recordings without a title are compared within their folder, and only for the mouse."""
     title = case.recording.text("title")
     devices = {device_of(control) for control, share in case.usage.items() if share}
     hands = frozenset("desk" if device in ("keyboard", "mouse") else device for device in devices)
@@ -80,7 +80,7 @@ def _judged(case: Case, habits: _Habits) -> Case:
         message = "The camera turns and the log has no mouse motion, which turns it in this title's other recordings."
         return _with_fault(case, message, "Log the mouse's motion. `curate` leaves the recording out.")
     # What an earlier `curate` cut out lists only the controls of its own recording, which was judged then.
-    if case.is_sparse or "source_episode" in case.recording.meta:
+    if case.is_sparse or "source_episode" in case.recording.meta or not case.recording.text("title"):
         return case
     logged = {*logged_controls(case, habits.users), *case.hidden_controls}
     lacking = [c for c in habits.users if c not in logged and habits.is_common(c) and not _is_excused(c, case, habits)]
@@ -95,13 +95,12 @@ def _lost_its_mouse(case: Case, habits: _Habits) -> bool:
     turning = habits.effect("mouse_dx")
     if not case.camera_turns or case.usage.get("mouse_dx") or turning is None or not habits.is_common("mouse_dx"):
         return False
-    return turning not in case.result.effects.values() and not _has_keys_of_its_own(case, habits)
+    return not _does_it_otherwise(turning, case, habits) and not _has_keys_of_its_own(case, habits)
 
 
 def _has_keys_of_its_own(case: Case, habits: _Habits) -> bool:
     """Such as the arrows, where the others turn with the mouse."""
-    few = _COMMON * (habits.recordings - 1)
-    return any(share >= _HEAVY and habits.users[name] - 1 < few for name, share in case.usage.items())
+    return any(share >= _HEAVY and _is_its_own(name, habits) for name, share in case.usage.items())
 
 
 def _with_fault(case: Case, message: str, remedy: str) -> Case:
@@ -113,9 +112,16 @@ def _with_fault(case: Case, message: str, remedy: str) -> Case:
 def _is_excused(control: str, case: Case, habits: _Habits) -> bool:
     """Whether this player does the same with another control, or plays without that device."""
     effect = habits.effect(control)
-    if effect is not None and effect in case.result.effects.values():
+    if effect is not None and _does_it_otherwise(effect, case, habits):
         return True
     has_device = device_of(control) in map(device_of, case.result.controls)
-    if not has_device or case.recording.text("title") is None:
-        return effect is None or _has_keys_of_its_own(case, habits)
-    return False
+    return not has_device and (effect is None or _has_keys_of_its_own(case, habits))
+
+
+def _does_it_otherwise(effect: str, case: Case, habits: _Habits) -> bool:
+    return any(does == effect and _is_its_own(name, habits) for name, does in case.result.effects.items())
+
+
+def _is_its_own(control: str, habits: _Habits) -> bool:
+    """Whether few of the other recordings use a control that this one does."""
+    return habits.users[control] - 1 < _COMMON * (habits.recordings - 1)

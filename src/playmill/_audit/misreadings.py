@@ -12,7 +12,7 @@ import numpy as np
 from playmill._audit.findings import LEFT_OUT, Finding
 from playmill._audit.result import Case
 from playmill._episode.controls import is_additive
-from playmill._episode.edits import LogEdits
+from playmill._episode.edits import LogEdits, unwrapped
 from playmill._episode.log import Log, TableLog
 from playmill._episode.recording import ClockFault
 from playmill._episode.timeline import Timeline
@@ -26,6 +26,7 @@ _MOST_DRIFT, _LEAST_DRIFT = 0.06, 0.005
 _MOST_RATIO = 5  # beyond it, the log is in another unit or belongs to another video
 _USUAL_RATES = (10, 12, 15, 20, 24, 25, 30, 35, 48, 50, 60, 72, 75, 90, 100, 120, 144)
 _LEAST_JUMP_SECONDS = 1.0
+_LONE = 2  # times the next longest silence
 _LEAST_CHANGES = 20
 _MOST_AT_ZERO = 0.1  # a mouse rests at 0, and a total wherever it got to
 _TOTAL_OVER_STEP = 6.0  # a hand's speed changes by more than a sixth from one row to the next
@@ -116,7 +117,7 @@ def _as_totals(case: Case, timeline: Timeline, reaudit: Reaudit) -> Case | None:
 
 
 def _is_total(log: Log, control: str) -> bool:
-    values = _from_first_use(log, control)
+    values = unwrapped(_from_first_use(log, control))
     steps = np.diff(values)
     if np.count_nonzero(steps) < _LEAST_CHANGES or not _stays(log, control):
         return False
@@ -190,16 +191,25 @@ def _with_a_jump_ahead(case: Case, timeline: Timeline, reaudit: Reaudit) -> Case
         return None
     after, silence = float(times[gaps.argmax()]), float(gaps.max())
     start = int(np.searchsorted(timeline.times, after))
-    if _is_confirmed(case, start + round(silence * timeline.fps)):
+    resumed = start + round(silence * timeline.fps)
+    fits_as_it_is = _is_confirmed(case, resumed)
+    if fits_as_it_is and not _loses_frames(case):
         return None
+    # The audit may have followed the jump by itself, and then took it for something else.
+    was_followed = len(case.repair.alignment.starts) > 1
     for size in _jump_sizes(silence, float(np.median(gaps[gaps > 0])), log.span[1] - seconds, log):
         other = reaudit(LogEdits(clock_step=(after, size)), None)
-        if _is_confirmed(other, start):
+        if _wins(other, case, start) or (was_followed and _is_confirmed(other, start)):
             message = f"The log's clock was set ahead by {size:,.2f} s during the recording."
             repair = "`curate` takes the jump out of the log's times, and lets no window span it."
             return _with_finding(other, Finding("clock_step", start, timeline.frames, message, repair, True))
-    if silence > seconds and times[-1] - after - silence > (seconds - after) / 2:
-        message = f"The log's clock jumps ahead by about {silence:,.0f} s, and its rows go on."
+    # The picture says nothing either way. But a lone silence that is as long as the log's surplus is no chance.
+    is_lone = (
+        silence > _LONE * np.partition(gaps, -2)[-2] and abs(log.span[1] - seconds - silence) < _LEAST_JUMP_SECONDS
+    )
+    is_beyond_the_video = silence > seconds and times[-1] - after - silence > (seconds - after) / 2
+    if not fits_as_it_is and (is_lone or is_beyond_the_video):
+        message = f"The log's clock jumps ahead by about {silence:,.1f} s, and its rows go on."
         repair = f"Mend the log's times: where its rows belong is not certain. {LEFT_OUT}"
         return _with_finding(case, Finding("clock_step", start, timeline.frames, message, repair))
     return None

@@ -20,15 +20,16 @@ Span = tuple[int, int]
 
 # Shares of the picture, set on public screenshots of desktops and of games.
 _WINDOW, _WINDOW_WITH_BAR, _FULL_PAGE = 0.04, 0.1, 0.2
-_SHEET = 0.25
-_A_WORD, _A_FEW_WORDS, _A_FEW_LINES = 0.0002, 0.001, 0.003
-_ASIDE = 0.25  # of the writing: a game centres its menus, and a program starts at the left
+_PANEL, _GREY_SHEET, _SHEET = 0.1, 0.17, 0.25
+_A_WORD, _A_FEW_WORDS, _A_FEW_LINES, _A_DOCUMENT = 0.0002, 0.001, 0.003, 0.04
+_LEFT = 0.13  # of the writing: a game centres its menus and puts its tips low, and a program starts top left
 _BAR = 0.04
 
 _NEW_LAYOUT = 0.45  # one minus the correlation of two thumbnails; a scene that shows through a menu keeps it lower
 _SWAP = 6.0  # mean difference of two thumbnails, in levels
-_STIRS, _MOVES = 0.0, 0.002  # shares of the pixels that change in a step
-_MOST_OF_THE_TIME, _HARDLY_EVER = 0.5, 0.15
+_STIRS, _MOVES, _LIVELY = 0.0, 0.002, 0.1  # shares of the pixels that change in a step
+_MOST_OF_THE_TIME, _OFTEN, _HARDLY_EVER = 0.5, 0.3, 0.15
+_STEADY = 0.1  # the most that a window's area varies between samples, unlike that of a sign in the scene
 
 # Seconds.
 _KEY_TO_SCREEN = 1.0
@@ -57,8 +58,9 @@ class _Signs:
 
     page: np.ndarray  # a light page with writing
     dark_program: np.ndarray  # a grey or black sheet with some lines of writing
-    window: np.ndarray  # a smaller light page, or a task bar or toolbar
-    sheet: np.ndarray  # a sheet of any colour, with writing that is not centred
+    window: np.ndarray  # a smaller light page, or a panel that is full of writing
+    bar: np.ndarray  # a task bar or a toolbar
+    sheet: np.ndarray  # a sheet of any colour, with writing that starts at the left
 
 
 def outside_spans(motion: Motion, log: Log, inputs: Inputs) -> list[Span]:
@@ -68,10 +70,15 @@ def outside_spans(motion: Motion, log: Log, inputs: Inputs) -> list[Span]:
     signs = _signs(motion, playing)
     certain = signs.page | signs.dark_program if playing.mean() < _HARDLY_EVER else signs.page
     spans = list(_shown(certain, motion, signature))
-    for start, end in _shown(signs.window | signs.sheet, motion, signature):
+    for start, end in _shown(signs.window | signs.bar | signs.sheet, motion, signature):
+        shown = slice(start, end)
         # A game's settings are a sheet too, some clicks away from the key that opened its menu.
-        opened = start if signs.window[start:end].any() else _end_of_play(playing, start)
-        if _takes_the_games_place((start, end), motion, signature, playing) and not _is_menu(opened, start, hints, fps):
+        opened = start if (signs.window | signs.bar)[shown].any() else _end_of_play(playing, start)
+        is_strong = bool((signs.window | signs.bar & signs.sheet)[shown].any())
+        if _is_menu(opened, start, hints, fps) and not _is_document(motion)[shown].any():
+            continue
+        is_foreign = is_strong or _is_still(shown, motion, playing)
+        if (is_foreign and _takes_the_games_place(shown, signature)) or _is_steady_window(shown, motion, signs):
             spans.append((start, end))
     if spans or hints.switching.any():
         # A wallpaper or a photo between two windows has no sign of its own.
@@ -119,15 +126,24 @@ def _signs(motion: Motion, playing: np.ndarray) -> _Signs:
 
     def unusual(sign: np.ndarray) -> np.ndarray:
         """A sign that shows while the game is played is the game's own look."""
-        is_usual = playing.mean() >= _HARDLY_EVER and sampled_play.any() and sign[sampled_play].mean() > 0.3
+        is_usual = playing.mean() >= _HARDLY_EVER and sampled_play.any() and sign[sampled_play].mean() > _OFTEN
         return sign & (not is_usual)
 
     has_bar, has_words = unusual(motion["bar"] > _BAR), motion["page_text"] > _A_WORD
-    is_page = unusual(has_words & ((page > _FULL_PAGE) | (page > _WINDOW_WITH_BAR) & has_bar))
-    is_window = unusual(has_words & (page > _WINDOW))
-    is_sheet = (sheet > _SHEET) & (text > _A_FEW_WORDS) & (motion["sheet_text_aside"] > _ASIDE)
-    is_dark_program = is_sheet & (motion["sheet_grey"] > -0.5) & ((text > _A_FEW_LINES) | has_bar)
-    return _Signs(is_page, is_dark_program, is_window | has_bar, unusual(is_sheet))
+    is_grey, is_laid_out = motion["sheet_grey"] > -0.5, (motion["sheet_text_left"] > _LEFT) | has_bar
+    is_sheet = (sheet > np.where(is_grey, _GREY_SHEET, _SHEET)) & (text > _A_FEW_WORDS) & is_laid_out
+    return _Signs(
+        page=unusual(has_words & ((page > _FULL_PAGE) | (page > _WINDOW_WITH_BAR) & has_bar)),
+        dark_program=is_sheet & is_grey & ((text > _A_FEW_LINES) | has_bar) | _is_document(motion),
+        window=unusual(has_words & (page > _WINDOW) | _is_document(motion)),
+        bar=has_bar,
+        sheet=unusual(is_sheet),
+    )
+
+
+def _is_document(motion: Motion) -> np.ndarray:
+    """More writing than a menu has."""
+    return (motion["sheet"] > _PANEL) & (motion["sheet_text"] > _A_DOCUMENT)
 
 
 def _shown(sign: np.ndarray, motion: Motion, signature: np.ndarray) -> Iterator[Span]:
@@ -151,15 +167,27 @@ def _border(signature: np.ndarray, inside: int, outside: int) -> int:
     return int(frames[np.flatnonzero(to_inside <= to_outside)[-1]])
 
 
-def _takes_the_games_place(span: Span, motion: Motion, signature: np.ndarray, playing: np.ndarray) -> bool:
-    """Whether the screen is no play, and is unlike the pictures just before and after it."""
-    start, end = span
-    borders = [(start, start - 1)] * (start > 0) + [(end - 1, end)] * (end < len(playing))
-    is_alive = np.sum(motion["changed"][start : end - 1] > _MOVES) > 0.4 * (end - start)
-    if not borders or (playing[start:end].mean() > _MOST_OF_THE_TIME and (is_alive or end - start > motion.index.fps)):
+def _is_still(shown: slice, motion: Motion, playing: np.ndarray) -> bool:
+    changed = motion["changed"][shown][:-1]
+    is_short = len(changed) < motion.index.fps  # the play around it hides that nobody plays in it
+    moves = np.sum(changed > _LIVELY) > _MOST_OF_THE_TIME * len(changed)
+    return not moves and (is_short or playing[shown].mean() <= _MOST_OF_THE_TIME)
+
+
+def _takes_the_games_place(shown: slice, signature: np.ndarray) -> bool:
+    """Whether the screen is unlike the picture just before it or just after it, so that no scene shows through."""
+    first, last = shown.start, shown.stop - 1
+    borders = [(first, first - 1)] * (first > 0) + [(last, last + 1)] * (last + 1 < len(signature))
+    if not borders:
         return False
     inside, outside = np.transpose(borders)
-    return bool(unlike(signature, inside, outside).min() > _NEW_LAYOUT)
+    return bool(unlike(signature, inside, outside).max() > _NEW_LAYOUT)
+
+
+def _is_steady_window(shown: slice, motion: Motion, signs: _Signs) -> bool:
+    """Whether a window keeps its size from one sample to the next, whatever goes on around it."""
+    areas = np.maximum(motion["page"], motion["sheet"] * _is_document(motion))[shown][signs.window[shown]]
+    return bool(np.any(np.abs(np.diff(areas)) < _STEADY * areas[1:]))
 
 
 def _end_of_play(playing: np.ndarray, frame: int) -> int:
@@ -174,4 +202,4 @@ def _is_menu(opened: int, start: int, hints: _Hints, fps: float) -> bool:
 
 def _leading_to(first: int, last: int, fps: float) -> slice:
     """The frames in which a key could have put up the screens that begin from `first` to `last`."""
-    return slice(max(first - round(_KEY_TO_SCREEN * fps), 0), last + 2)
+    return slice(max(first - round(_KEY_TO_SCREEN * fps), 0), last + round(_MARGIN * fps))

@@ -9,6 +9,7 @@ from playmill._audit.series import runs, smooth
 from playmill._motion.record import Motion
 
 _SHORTEST_HOLD, _LONGEST_HOLD = 0.45, 3.5  # seconds for which each picture stays
+_SHORTEST_SPAN = 1.8  # seconds
 _REGULAR = 1.6  # the most that one hold outlasts the next
 _LEAST_HOLDS = 2
 _TOUCH_UP = 0.25  # of a leap's change: an encoder sharpens a repeated picture by less
@@ -29,7 +30,7 @@ def find_slideshows(motion: Motion, acting: np.ndarray, is_robot: bool) -> Itera
     for steps in _regular(leaps, fps):
         start, end, hold = int(steps[0]), int(steps[-1]), int(np.median(np.diff(steps)))
         size = np.median(changed[steps])
-        if np.mean(changed[start:end] <= _LEAST_CHANGED) < _HELD:
+        if end - start < _SHORTEST_SPAN * fps or np.mean(changed[start:end] <= _LEAST_CHANGED) < _HELD:
             continue
         if _blinks(motion, steps) or acting[start:end].mean() < _ACTING:
             continue

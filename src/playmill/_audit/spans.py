@@ -6,7 +6,7 @@ import numpy as np
 
 from playmill._audit.evidence import sharpen, support
 from playmill._audit.findings import LEFT_OUT, Finding
-from playmill._audit.picture import NOISE
+from playmill._audit.picture import NOISE, Picture
 from playmill._audit.play import Play
 from playmill._audit.series import mask_of, runs, smooth
 from playmill._episode.controls import is_additive
@@ -46,6 +46,8 @@ def _frozen(play: Play, free: np.ndarray) -> Iterator[Finding]:
         # A moment under a flash that washes the picture out can look still too.
         plain = leaps or (end - start > play.frames(0.4) and picture.valid[start:end].mean() > 0.5)
         if (asked_to_turn or runs_on) and plain and not (paused or new_screen or _was_deaf(play, start)):
+            if _is_overlay(picture, start, end):
+                continue
             yield Finding(
                 "frozen_video",
                 start,
@@ -54,6 +56,14 @@ def _frozen(play: Play, free: np.ndarray) -> Iterator[Finding]:
                 f"{'turning' if asked_to_turn else 'moving'}: the capture repeated one frame.",
                 LEFT_OUT,
             )
+
+
+def _is_overlay(picture: Picture, start: int, end: int) -> bool:
+    """Whether the still picture was laid over the scene, which then comes back as it was."""
+    if end + 1 >= picture.frames:
+        return False
+    before, still, after = picture.motion.signature()[[start - 1, (start + end) // 2, end + 1]].astype(int)
+    return bool(np.abs(after - before).mean() < 0.3 * np.abs(still - before).mean())
 
 
 def _was_deaf(play: Play, frame: int) -> bool:

@@ -29,9 +29,10 @@ _DEAD_ZONE = 0.1
 
 def with_unusable(case: Case, motion: Motion, timeline: Timeline, reading: Reading) -> Case:
     findings, case = case.result.findings, replace(case, hidden_controls=reading.typed_keys)
+    acting = acting_frames(case, timeline)
     for cause in [
-        *find_slideshows(motion, acting_frames(case, timeline), case.arm is not None),
-        *find_blanks(motion),
+        *find_slideshows(motion, acting, case.arm is not None),
+        *find_blanks(motion, acting & case.recording.has_inputs),
         *_typed(case, timeline, reading),
         *_outside(case, motion, timeline),
     ]:

@@ -1,7 +1,7 @@
 """Keep out the recordings of those who said no, before anything reads them."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from playmill._audit.findings import count
@@ -53,14 +53,26 @@ class Consent:
 def by_consent(recordings: list[Recording]) -> Consent:
     """A contributor's name may appear nowhere once they say no, so their other recordings are withheld as well."""
     refusing = {_contributor(recording) for recording in recordings if recording.refuses_consent} - {None}
+    names = re.compile(rf"\b({'|'.join(re.escape(name) for name in refusing if name)})\b", re.IGNORECASE)
     consent = Consent([], [])
     for recording in recordings:
         contributor = _contributor(recording)
         # A lone video or a broken description declares nobody, but its folder may be named after them.
         people = {contributor} if contributor else set(caseless(recording.id).split("/")[:-1])
         is_withheld = recording.refuses_consent or not refusing.isdisjoint(people)
-        (consent.withheld if is_withheld else consent.usable).append(recording)
+        if is_withheld:
+            consent.withheld.append(recording)
+        else:
+            consent.usable.append(_without_mentions(recording, names) if refusing else recording)
     return consent
+
+
+def _without_mentions(recording: Recording, names: re.Pattern[str]) -> Recording:
+    """A `credit` for all of a source may list those who said no."""
+    credit = recording.text("credit")
+    if credit is None or not names.search(credit):
+        return recording
+    return replace(recording, meta=recording.meta | {"credit": names.sub("(withheld)", credit)})
 
 
 def _contributor(recording: Recording) -> str | None:

@@ -23,7 +23,7 @@ from playmill._errors import PlaymillError
 from playmill._motion.measure import crashed
 from playmill._run.places import place, refuse_inside
 from playmill._run.pool import Pool, Progress, Workers, no_progress
-from playmill._write.dataset import previous_manifest, write_dataset
+from playmill._write.dataset import previous_manifest, withdraw_dataset, write_dataset
 from playmill._write.parts import Undecodable
 
 
@@ -56,6 +56,8 @@ def curate(
             try:
                 plan = make_plan(settings, table_for(settings, recordings, pool, progress), title_of(recipe), pool)
                 manifest = describe(plan)
+                if plan.table.withheld and not (plan.fates <= TEST).any():
+                    plan.warnings.extend([] if dry_run else withdraw_dataset(out, {r.id for r in plan.table.withheld}))
                 _review(plan, manifest, source)
                 files, planned = plan_files(plan, manifest), Curation(out, manifest, False, plan, _only_planned=True)
                 if not all(gate.passed for gate in plan.gates):
@@ -89,9 +91,7 @@ def _review(plan: Plan, manifest: dict[str, Any], source: Path) -> None:
         fates = ", ".join(f"{frames:,} {fate}" for fate, frames in manifest["fates"].items()) or "none can be read"
         faults = [f"{case.result.id}: {fault.message}" for case in table.cases for fault in case.result.faults]
         if not table.cases:
-            raise PlaymillError(
-                f"Nothing of {source} may be written. {' '.join(plan.warnings)} Delete any dataset that was made of it."
-            )
+            raise PlaymillError(f"Nothing of {source} may be written. {' '.join(plan.warnings)}")
         remedy = "Shorten the window"
         if plan.recipe.format == "diamond":
             remedy = f"Each of DIAMOND's files is {plan.recipe.window} frames with no cut. Choose another format"

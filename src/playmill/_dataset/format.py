@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from playmill._errors import PlaymillError
 
 FORMAT, VERSION = "playmill-shards", 1
-REVISION = 2  # of the writers: raise it when the same plan gives other files, so that a rerun keeps none of the old
+REVISION = 2  # of the writers: raise it when the same plan gives other files or clips, so that no old one is kept
 MANIFEST, RECIPE = "manifest.json", "recipe.yaml"
 UNFINISHED = ".unfinished"  # a folder for work in progress
 SPLITS = ("train", "test")

@@ -7,7 +7,7 @@ from typing import Any
 
 # The starts of words. Any of these means no, whatever else the text says: "granted, then withdrawn".
 _WITHDRAWAL = re.compile(
-    r"\b(withdr[ae]w|revo[kc]|rescin|retract|cancel|expire|lapsed|remov|delet|eras|opt\w* ?out|"
+    r"\b(withdr[ae]w|revo[kc]|rescin|retract|cancel|terminat|expired|lapsed|remov|delet|eras|opt\w* ?out|"
     r"widerruf|zuruckgezogen|retir|ritirat)"
 )
 _REFUSAL = re.compile(
@@ -23,13 +23,20 @@ _NO_REFUSAL = re.compile(
     r"n a$|non ?(commercial|exclusive|profit)|"
     r"(consent )?(is )?(no|not|none)( consent)?( is)? (needed|required|necessary|applicable|restrict|limit|objection)"
 )
-_FIELD = re.compile(r"consent|opt\w* ?out")
+_ONLY_POSSIBLE = re.compile(
+    r"\b(not|never|may|can|could|until|unless|if|right to)( \w+)? (withdr|revo|cancel)\w*|revocable"
+)
+_FIELD = re.compile(r"consent|opt\w* ?out|^(is )?(withdrawn|revoked)")
+# In an object that says yes to something, a no counts only under one of these names. `marketing` may be refused.
+_ESSENTIAL = re.compile(
+    r"consent|grant|given|status|state|agree|accept|approv|allow|sign|valid|train|data|model|use|shar|ai\b|ml\b"
+)
 _DEEPEST = 8
 
 
 def refuses_consent(description: Mapping[str, Any]) -> bool:
-    """By `consent`, or by a field that is named after it, such as `consent_withdrawn` or `has_consent`."""
-    return any(_says_no(name, value, 0) for name, value in description.items() if _FIELD.search(_words(name)))
+    """By `consent`, or by a field at any depth that is named after it, such as `has_consent` or `withdrawn`."""
+    return any(_says_no(name, value, 0) for name, value in consent_fields(description).items())
 
 
 def withdraws_consent(description: Mapping[str, Any]) -> bool:
@@ -37,23 +44,37 @@ def withdraws_consent(description: Mapping[str, Any]) -> bool:
     return refuses_consent(description) and bool(_WITHDRAWAL.search(_words(consent_fields(description))))
 
 
-def consent_fields(description: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in description.items() if _FIELD.search(_words(name))}
+def consent_fields(description: Mapping[str, Any], depth: int = 0) -> dict[str, Any]:
+    found = {}
+    for name, value in description.items():
+        if _FIELD.search(_words(name)):
+            found[name] = value
+        elif isinstance(value, dict) and name != "columns" and depth < _DEEPEST:
+            found |= {f"{name} {inner}": item for inner, item in consent_fields(value, depth + 1).items()}
+    return found
 
 
 def _says_no(name: str, value: Any, depth: int) -> bool:
     if value is None or value == "":
         return False
-    if isinstance(value, dict | list):
-        entries = value.items() if isinstance(value, dict) else ((name, item) for item in value)
-        return depth > _DEEPEST or any(_says_no(key, item, depth + 1) for key, item in entries)
-    name, text = _words(name), _words(value)
-    is_negative = bool(_NEGATION.match(text)) and not _NO_REFUSAL.match(text)
-    if _WITHDRAWAL.search(name) and not name.endswith(("expires", "revocable")):
-        return not is_negative  # "withdrawn": true, or a date
+    if depth > _DEEPEST:
+        return True
+    if isinstance(value, list):
+        return any(_says_no(name, item, depth + 1) for item in value)
+    if isinstance(value, dict):
+        has_yes = any(item is True for item in value.values())
+        return any(
+            _says_no(key, item, depth + 1)
+            for key, item in value.items()
+            if not (has_yes and item is False and not _ESSENTIAL.search(_words(key)))
+        )
+    name, text = _words(name), _ONLY_POSSIBLE.sub("yes", _words(value))
     if name.endswith(("required", "needed", "version", "revocable")):
         return False
-    return is_negative or bool(_WITHDRAWAL.search(text.replace("revocable", "")) or _REFUSAL.search(text))
+    is_negative = bool(_NEGATION.match(text)) and not _NO_REFUSAL.match(text)
+    if _WITHDRAWAL.search(name):
+        return not is_negative  # "withdrawn": true, or a date
+    return is_negative or bool(_WITHDRAWAL.search(text) or _REFUSAL.search(text))
 
 
 def _words(value: object) -> str:

@@ -6,6 +6,9 @@ import numpy as np
 
 from playmill._episode.log import EventLog, Log, TableLog
 
+_PERIODS = (256, 360, 1024, 4096, 65536, 2**32)
+_RESET = 4
+
 
 @dataclass(frozen=True)
 class LogEdits:
@@ -34,15 +37,39 @@ def _stepped(times: np.ndarray, step: tuple[float, float]) -> np.ndarray:
 
 def _table_of_differences(log: TableLog, edits: LogEdits) -> TableLog:
     """The row at one end has nothing to differ from, and so is unknown."""
-    end = {"append": np.nan} if edits.totals_lead else {"prepend": np.nan}
-    differences = {name: np.diff(log.action_columns[name], **end) for name in edits.totals}  # type: ignore[call-overload]
-    return replace(log, action_columns=log.action_columns | differences)
+    columns = {}
+    for name in edits.totals:
+        differences = _differences(log.action_columns[name])
+        columns[name] = np.append(differences, np.nan) if edits.totals_lead else np.append(np.nan, differences)
+    return replace(log, action_columns=log.action_columns | columns)
+
+
+def unwrapped(totals: np.ndarray) -> np.ndarray:
+    """A counter of some bits, or an angle, starts again from its other end."""
+    known = totals[~np.isnan(totals)]
+    spread, largest_step = (np.ptp(known), np.abs(np.diff(known)).max()) if len(known) > 1 else (0, 0)
+    period = next((period for period in _PERIODS if 0.75 * period < largest_step <= spread < period), None)
+    return totals if period is None or len(known) < len(totals) else np.unwrap(totals, period=period)
+
+
+def _differences(totals: np.ndarray) -> np.ndarray:
+    """Unknown where a total leaps far beyond any motion, as when it is reset."""
+    differences = np.diff(unwrapped(totals))
+    sizes = np.abs(differences[np.nan_to_num(differences) != 0])
+    return (
+        np.where(np.abs(differences) > _RESET * np.percentile(sizes, 98), np.nan, differences)
+        if len(sizes)
+        else differences
+    )
 
 
 def _edited_events(log: EventLog, edits: LogEdits) -> EventLog:
     for name in edits.totals:
-        times, totals = log.action_events[name]
-        log = replace(log, action_events=log.action_events | {name: (times, np.diff(totals, prepend=totals[0]))})
+        totals = log.series(name)[1]
+        differences = np.nan_to_num(_differences(totals))
+        # A total starts from 0, and a position from anywhere.
+        first = totals[0] if abs(totals[0]) <= np.abs(differences).max(initial=0) else 0
+        log = log.with_values(name, np.append(first, differences))
     if edits.clock_step is None:
         return log
     actions, state = (

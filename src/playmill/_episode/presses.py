@@ -1,5 +1,6 @@
 """A log's key presses, in seconds on its own clock."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,10 @@ class Presses(NamedTuple):
     keys: np.ndarray  # names
     down: np.ndarray
     up: np.ndarray  # equal to `down` if an event log never tells of the release
+
+    def are(self, pattern: re.Pattern[str]) -> np.ndarray:
+        """For each press, whether its key's name matches."""
+        return np.isin(self.keys, [key for key in np.unique(self.keys) if pattern.fullmatch(key)])
 
     def of(self, chosen: np.ndarray) -> "Presses":
         return Presses(self.keys[chosen], self.down[chosen], self.up[chosen])

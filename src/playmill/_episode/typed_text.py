@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from playmill._episode.controls import MOUSE, device_of
+from playmill._episode.controls import device_of
+from playmill._episode.hands import Hands
 from playmill._episode.log import EventLog, Log, TableLog
 from playmill._episode.presses import Presses, key_presses
 
@@ -24,20 +25,17 @@ _CHARACTER = re.compile(
 _DIGIT = re.compile(r"(key_)?((numpad|kp|num)_?)?\d")
 _ENTER = re.compile(r"(key_)?((numpad|kp)_?)?(enter|return)")
 _BACKSPACE = re.compile(r"(key_)?backspace")
-_STEERING = re.compile(r"(key_)?([a-z]|\w*(up|down|left|right)(_?arrow)?)")
-_NO_STEERING = re.compile(r".*(shift|ctrl|control|alt|page).*")
 
 # Seconds.
 _LONGEST_TAP = 0.4
-_LONGEST_HOLD = 15.0  # beyond it, a key is stuck or its release was lost
-_MOUSE_REACH = 0.15  # motion this near a tap shows a hand on the mouse
-_SHORTEST_REST = 0.8
 _FLUENT_GAP = 0.6  # between two taps of fluent typing
 _LONGEST_GAP = 2.5  # while the typist looks for a key
+_LONGEST_PAUSE = 10.0  # within one text
+_AFTER_ENTER = 0.4  # where Enter is a key of the game, the next tap comes sooner
 _STRETCH = 3.0  # a key belongs to the game if it recurs in several stretches of this length
 _MARGIN = 0.2
 
-_JITTER = 0.05  # of the mouse's usual motion: a resting hand or a shaking desk causes that much
+_LONGEST_LINE = 80  # characters
 _LEAST_STRETCHES = 3
 _MOST_GAME_KEYS, _GAME_KEYS_SHARE = 12, 0.93  # English needs 17 letters and the space for that share
 
@@ -45,6 +43,7 @@ _MOST_GAME_KEYS, _GAME_KEYS_SHARE = 12, 0.93  # English needs 17 letters and the
 # The evidence that a tap gives, the first time in a run. Games bind the left hand's keys first, and of those, some
 # are common in words and some are not. Every other key gives 1.
 _USUAL_KEYS = {*"wasdqerf", "space"}
+_MOVEMENT_KEYS, _FIGHTING_KEYS = {*"wasd", "space"}, {*"uiojkl"}
 _LEFT_HAND_EVIDENCE = {
     **dict.fromkeys([*"wasder", "space"], 0.4),
     **dict.fromkeys("tgbc", 0.7),
@@ -54,7 +53,7 @@ _LEFT_HAND_EVIDENCE = {
 }
 _WITH_BOTH_HANDS = 0.35  # the least for any key, once the right hand has left the mouse
 _WHILE_PLAYING = 0.5  # of the right hand's evidence; the left hand then gives none
-_REPEATED = 0.15  # of any key's evidence
+_REPEATED, _MOST_REPEATS = 0.15, 2  # of any key's evidence, for its next few taps
 _ENOUGH_EVIDENCE = 2.4
 _SHORTEST_TEXT, _SHORTEST_SENT_TEXT, _SHORTEST_NUMBER = 5, 3, 6  # characters
 _COMBO_KEYS, _COMBO_REPEATS = 6, 2.5  # a combo has no more keys than this, and taps each so many times
@@ -66,74 +65,41 @@ def without_typing(log: Log, fps: float) -> tuple[Log, list[Span]]:
     row = log.period * tick if isinstance(log, TableLog) else 0.0
     presses = key_presses(log, tick)
     is_tap = presses.up - presses.down <= max(_LONGEST_TAP, 2.1 * row)
-    is_text_key = _matching(presses.keys, _CHARACTER) | _matching(presses.keys, _ENTER)
-    taps = presses.of(is_tap & is_text_key | _matching(presses.keys, _BACKSPACE))
+    is_text_key = presses.are(_CHARACTER) | presses.are(_ENTER)
+    taps = presses.of(is_tap & is_text_key | presses.are(_BACKSPACE))
     if len(taps.keys) < _SHORTEST_SENT_TEXT:
         return log, []
     holds = presses.of(~is_tap)
-    hands = _Hands(log, tick, holds)
+    hands = Hands(log, tick, holds)
     playing = hands.are_playing(taps.down)
-    game_keys = _game_keys(presses, taps, playing, holds)
-    spans = []
-    for run in _runs(taps, playing, game_keys, hands):
-        keys, down = taps.keys[run].tolist(), taps.down[run]
-        # Amid play, the hands rest for a moment now and then.
-        at_rest = ~playing[run] & hands.rest_around(down)
-        if _is_text(keys, ~at_rest, game_keys):
-            spans.append((float(down[0] - _MARGIN) / tick, float(taps.up[run].max() + _MARGIN) / tick))
+    # What is sent with Enter again and again, such as a password, must not pass for the game's keys.
+    game_keys = _game_keys(presses, taps, playing, holds, ~_before_enter(taps, playing, hands))
+    runs = list(_runs(taps, playing, game_keys, hands))
+    is_text = [_is_text(taps.of(run), playing[run], game_keys, hands) for run in runs]
+    texts = [_trimmed(taps.of(run), game_keys) for run in _with_sequels(runs, is_text, taps, hands)]
+    spans = [(float(text.down[0] - _MARGIN) / tick, float(text.up.max() + _MARGIN) / tick) for text in texts]
     return (_erased(log, spans) if spans else log), spans
 
 
-def _matching(keys: np.ndarray, pattern: re.Pattern[str]) -> np.ndarray:
-    return np.isin(keys, [key for key in np.unique(keys) if pattern.fullmatch(key)])
+def _before_enter(taps: Presses, playing: np.ndarray, hands: Hands) -> np.ndarray:
+    """Whether each tap is part of a line: taps at rest up to an Enter, after which the tapping stops."""
+    others = np.append(taps.down[~np.isin(taps.keys, list(_MOVEMENT_KEYS))], np.inf)
+    until_next = others[np.searchsorted(others, taps.down, "right")] - taps.down
+    ends_line = taps.are(_ENTER) & (until_next > _AFTER_ENTER)
+    found = np.zeros(len(taps.keys), bool)
+    for run in _split(np.flatnonzero(~playing | ends_line), taps, playing, hands):
+        for line in np.split(run, np.flatnonzero(ends_line[run]) + 1)[:-1]:
+            found[line] = len(line) <= _LONGEST_LINE
+    return found
 
 
-class _Hands:
-    """When the player steers with a held key, or aims with the mouse. Times are in seconds."""
-
-    def __init__(self, log: Log, tick: float, holds: Presses) -> None:
-        steers = _matching(holds.keys, _STEERING) & ~_matching(holds.keys, _NO_STEERING)
-        holds = holds.of(steers & (holds.up - holds.down < _LONGEST_HOLD))
-        self._downs, self._ups = holds.down, np.sort(holds.up)
-        self._axes = [_MouseAxis(*log.series(axis), tick) for axis in MOUSE if axis in log.controls]
-
-    def are_playing(self, times: np.ndarray) -> np.ndarray:
-        playing = np.searchsorted(self._downs, times) > np.searchsorted(self._ups, times, "right")
-        for axis in self._axes:
-            playing |= axis.moves_around(times)
-        return playing
-
-    def rest_around(self, times: np.ndarray) -> np.ndarray:
-        """Whether each of these times lies in a rest that is long enough for typing."""
-        offsets = np.linspace(-_SHORTEST_REST, _SHORTEST_REST, 21)
-        playing = self.are_playing((times[:, None] + offsets).ravel()).reshape(len(times), -1)
-        rests = np.lib.stride_tricks.sliding_window_view(~playing, len(offsets) // 2 + 1, axis=1)
-        return rests.all(2).any(1)
-
-
-class _MouseAxis:
-    def __init__(self, times: np.ndarray, counts: np.ndarray, tick: float) -> None:
-        self._times, self._tick = times, tick
-        self._travelled = np.append(0, np.cumsum(np.abs(np.nan_to_num(counts))))
-        moving = times[np.flatnonzero(np.diff(self._travelled))[::16]] * tick
-        self._least = _JITTER * float(np.median(self._travel_from(moving))) if len(moving) else 0.0
-
-    def moves_around(self, times: np.ndarray) -> np.ndarray:
-        return np.minimum(self._travel_from(times - _MOUSE_REACH), self._travel_from(times)) > self._least
-
-    def _travel_from(self, starts: np.ndarray) -> np.ndarray:
-        first, last = (np.searchsorted(self._times, edge / self._tick) for edge in (starts, starts + _MOUSE_REACH))
-        return self._travelled[last] - self._travelled[first]
-
-
-def _game_keys(presses: Presses, taps: Presses, playing: np.ndarray, holds: Presses) -> set[str]:
-    """Keys whose taps are no sign of text, as this game is played by tapping them."""
-    resting = taps.of(~playing)
+def _game_keys(presses: Presses, taps: Presses, playing: np.ndarray, holds: Presses, counted: np.ndarray) -> set[str]:
+    """Keys whose taps are no sign of text, as this game is played by tapping them. Only `counted` taps tell."""
     counts = Counter(presses.keys.tolist()).most_common(_MOST_GAME_KEYS)
     frequent = {key for key, _ in counts}
     # Where a few keys make up nearly all presses, the recording cannot be mostly text.
     has_few_keys = sum(number for _, number in counts) >= _GAME_KEYS_SHARE * len(presses.keys)
-    tapped = _recurring(resting) & frequent if has_few_keys else set()
+    tapped = _recurring(taps.of(counted & ~playing)) & frequent if has_few_keys else set()
     in_play = _recurring(taps.of(playing)) | _recurring(holds)
     # The usual keys are in every text too, so that play alone does not excuse a tap of them at rest.
     return tapped | (in_play - _USUAL_KEYS)
@@ -144,28 +110,63 @@ def _recurring(presses: Presses) -> set[str]:
     return {key for key, number in Counter(key for key, _ in stretches).items() if number >= _LEAST_STRETCHES}
 
 
-def _runs(taps: Presses, playing: np.ndarray, game_keys: set[str], hands: _Hands) -> Iterator[np.ndarray]:
-    """The places of taps that could be one text."""
-    is_play = playing & np.isin(taps.keys, [*game_keys, *_USUAL_KEYS])
-    places = np.flatnonzero(~is_play)
+def _runs(taps: Presses, playing: np.ndarray, game_keys: set[str], hands: Hands) -> Iterator[np.ndarray]:
+    """The places of taps that could be one text. Amid play, a game's key counts only near one that is not."""
+    is_games = np.isin(taps.keys, [*game_keys, *_USUAL_KEYS])
+    others = taps.down[~is_games]
+    is_near = np.searchsorted(others, taps.down + _FLUENT_GAP) > np.searchsorted(others, taps.down - _FLUENT_GAP)
+    return _split(np.flatnonzero(~playing | is_near), taps, playing, hands)
+
+
+def _split(places: np.ndarray, taps: Presses, playing: np.ndarray, hands: Hands) -> Iterator[np.ndarray]:
     down = taps.down[places]
     gaps = np.diff(down)
-    at_rest = ~playing[places[:-1]] & ~playing[places[1:]] & ~hands.are_playing(down[:-1] + gaps / 2)
+    at_rest = ~playing[places[:-1]] & ~playing[places[1:]] & hands.rest_between(down[:-1], down[1:])
     apart = gaps > np.where(at_rest, _LONGEST_GAP, _FLUENT_GAP)
-    return (run for run in np.split(places, np.flatnonzero(apart) + 1) if len(run) >= _SHORTEST_SENT_TEXT)
+    return (run for run in np.split(places, np.flatnonzero(apart) + 1) if len(run))
 
 
-def _is_text(keys: list[str], playing: np.ndarray, game_keys: set[str]) -> bool:
+def _with_sequels(runs: list[np.ndarray], is_text: list[bool], taps: Presses, hands: Hands) -> list[np.ndarray]:
+    """The runs that are text, each with the taps around it that only a pause for thought parts from it."""
+    if not any(is_text):
+        return []
+    ends, starts = (taps.down[[run[edge] for run in own]] for edge, own in ((-1, runs[:-1]), (0, runs[1:])))
+    is_joined = (starts - ends < _LONGEST_PAUSE) & hands.rest_between(ends, starts)
+    groups = np.split(np.arange(len(runs)), np.flatnonzero(~is_joined) + 1)
+    return [np.concatenate([runs[n] for n in group]) for group in groups if any(is_text[n] for n in group)]
+
+
+def _trimmed(text: Presses, game_keys: set[str]) -> Presses:
+    """Without the steps that the player took some time before and after it."""
+    gaps = np.diff(text.down)
+    is_long = gaps > max(_FLUENT_GAP, 2.5 * np.median(gaps))
+    parts = np.split(np.arange(len(text.keys)), np.flatnonzero(is_long) + 1)
+    is_games = np.isin(text.keys, [*game_keys, *_MOVEMENT_KEYS])
+    typed = [part for part in parts if not is_games[part].all()] or parts
+    return text.of(np.arange(typed[0][0], typed[-1][-1] + 1))
+
+
+def _is_text(run: Presses, playing: np.ndarray, game_keys: set[str], hands: Hands) -> bool:
+    if len(run.keys) < _SHORTEST_SENT_TEXT:
+        return False
+    # Amid play, the hands rest for a moment now and then.
+    keys, playing = run.keys.tolist(), playing | ~hands.rest_around(run.down)
     characters = [(key, busy) for key, busy in zip(keys, playing.tolist(), strict=True) if _CHARACTER.fullmatch(key)]
-    seen = {key for key, _ in characters}
+    unusual = [key for key, _ in characters if key not in _USUAL_KEYS]
     if _is_sent(keys, playing, game_keys):
         return True
-    if all(map(_DIGIT.fullmatch, seen - _USUAL_KEYS)) and any(map(_DIGIT.fullmatch, seen)):
+    if unusual and all(map(_DIGIT.fullmatch, unusual)):
         at_rest = [key for key, busy in characters if not busy and key not in game_keys]
-        return _is_number(list(filter(_DIGIT.fullmatch, at_rest)))
-    unusual = [key for key, _ in characters if key not in _USUAL_KEYS]
-    is_combo = len(set(unusual)) <= _COMBO_KEYS and len(unusual) >= max(_COMBO_REPEATS * len(set(unusual)), 1)
-    return not is_combo and len(characters) >= _SHORTEST_TEXT and _evidence(characters, game_keys) >= _ENOUGH_EVIDENCE
+        return _is_number(list(filter(_DIGIT.fullmatch, at_rest)), is_grouped=at_rest.count("space") > 1)
+    is_long = len(characters) >= _SHORTEST_TEXT
+    return is_long and not _is_combo(unusual) and _evidence(characters, game_keys) >= _ENOUGH_EVIDENCE
+
+
+def _is_combo(keys: list[str]) -> bool:
+    """A few keys many times over, or the six that fighting games bind, of which words seldom have the j."""
+    if "j" in keys and set(keys) <= _FIGHTING_KEYS:
+        return True
+    return 0 < len(set(keys)) <= _COMBO_KEYS and len(keys) >= _COMBO_REPEATS * len(set(keys))
 
 
 def _evidence(characters: list[tuple[str, bool]], game_keys: set[str]) -> float:
@@ -173,33 +174,38 @@ def _evidence(characters: list[tuple[str, bool]], game_keys: set[str]) -> float:
     taps = [(key.removeprefix("key_"), playing) for key, playing in characters if key not in game_keys]
     has_both_hands = any(key not in _LEFT_HAND_EVIDENCE for key, playing in taps if not playing)
     least = _WITH_BOTH_HANDS if has_both_hands else -np.inf
-    total, seen = 0.0, set()
+    total, seen = 0.0, Counter[str]()
     for key, playing in taps:
         if key in _LEFT_HAND_EVIDENCE:
             evidence = 0.0 if playing else max(_LEFT_HAND_EVIDENCE[key], least)
         else:
             evidence = _WHILE_PLAYING if playing else 1.0
-        total += evidence * (_REPEATED if key in seen else 1)
-        seen.add(key)
+        total += evidence * (1 if not seen[key] else _REPEATED if seen[key] <= _MOST_REPEATS else 0)
+        seen[key] += 1
     return total
 
 
 def _is_sent(keys: list[str], playing: np.ndarray, game_keys: set[str]) -> bool:
-    """Whether Enter or Backspace follows a few taps at rest, other than those that walk through a menu."""
-    typed: list[str] = []
+    """Whether Enter or Backspace follows a few taps at rest, or amid play, several of keys that play does not use."""
+    at_rest: list[str] = []
+    foreign: set[str] = set()
     for key, busy in zip(keys, playing.tolist(), strict=True):
         if _CHARACTER.fullmatch(key):
-            typed += [] if busy else [key]
+            at_rest += [] if busy else [key]
+            foreign |= {key} - game_keys - _USUAL_KEYS
             continue
-        is_navigation = len(set(typed)) < _SHORTEST_SENT_TEXT and set(typed) <= _USUAL_KEYS
-        is_game = key in game_keys and set(typed) <= game_keys
-        if len(typed) >= _SHORTEST_SENT_TEXT and not is_navigation and not is_game:
+        is_navigation = len(set(at_rest)) < _SHORTEST_SENT_TEXT and set(at_rest) <= _USUAL_KEYS
+        is_game = key in game_keys and set(at_rest) <= game_keys
+        if len(at_rest) >= _SHORTEST_SENT_TEXT and not is_navigation and not is_game:
             return True
-        typed = [] if _ENTER.fullmatch(key) else typed
+        if len(foreign) >= _SHORTEST_SENT_TEXT and not all(map(_DIGIT.fullmatch, foreign)):
+            return True
+        if _ENTER.fullmatch(key):
+            at_rest, foreign = [], set()
     return False
 
 
-def _is_number(digits: list[str]) -> bool:
+def _is_number(digits: list[str], is_grouped: bool) -> bool:
     """A player who picks from a hotbar goes through it in order, seldom gets to slot 0, and picks none twice over."""
     if len(digits) < _SHORTEST_NUMBER:
         return False
@@ -207,7 +213,7 @@ def _is_number(digits: list[str]) -> bool:
     is_in_order = np.mean(steps <= 1) > 0.7
     is_few_slots = all(digit in "12345" for digit in digits)
     is_off_the_hotbar = any(digit == "0" or len(digit) > 1 for digit in digits) or (steps == 0).any()
-    return bool(is_off_the_hotbar and not is_in_order and not is_few_slots)
+    return is_grouped or bool(is_off_the_hotbar and not is_in_order and not is_few_slots)
 
 
 def _erased(log: Log, spans: list[Span]) -> Log:

@@ -13,17 +13,15 @@ import numpy as np
 
 from playmill._episode.controls import is_key
 from playmill._errors import PlaymillError
-from playmill._formats.delimited import CUT_OFF, SHEET_ERROR, read_delimited
+from playmill._formats.delimited import CUT_OFF, read_delimited
 from playmill._formats.events import Chunk, Reshaper, lists_events
 from playmill._formats.key_names import repeats_as_two
-from playmill._formats.limits import CHUNK, HEADER_WITHIN, MAX_COLUMNS, MAX_VALUES, check_size
+from playmill._formats.limits import CHUNK, MAX_VALUES, check_size
 from playmill._formats.meta import Mapped
 from playmill._formats.naming import MAP_IT, Names
 from playmill._formats.numbers import decimal_mark, is_date, to_numbers
 from playmill._formats.text import MAX_LINE, MAX_UNPACKED, Text, open_text, text_lines
 from playmill._formats.workbook import open_workbook
-
-__all__ = ["HEADER_WITHIN", "MAX_COLUMNS", "MAX_LINE", "SHEET_ERROR", "check_size", "open_text", "text_lines"]
 
 _JSON_LINES = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
 _GLANCE = 4096  # characters

@@ -96,7 +96,7 @@ def _without_steps(times: np.ndarray, period: float, index: VideoIndex) -> Times
     back, ahead = (np.flatnonzero(side * steps > 0.75 * period) + 1 for side in (-1, 1))
     back = back[times[back] <= times[back - 1]]
     in_order = np.diff(np.sort(times))
-    is_shuffled = len(back) and in_order.min() > 0.25 * period and in_order.max() < seconds
+    is_shuffled = len(back) and np.sum(in_order < 0.6 * period) < 2 and in_order.min() > 0 and in_order.max() < seconds
     if is_shuffled or len(back) > _MOST_STEPS:
         return Times(times, [])
     ahead = ahead[np.argsort(-steps[ahead - 1], kind="stable")][:_MOST_STEPS]

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from playmill._errors import PlaymillError
-from playmill._formats.cells import MAX_COLUMNS, MAX_LINE
 from playmill._formats.lerobot_tables import check_size, open_parquet, refuse_stand_in
+from playmill._formats.limits import MAX_COLUMNS
 from playmill._formats.meta import MAX_BYTES
+from playmill._formats.text import MAX_LINE
 from playmill._run.places import listing
 
 INFO, MODALITY = "meta/info.json", "meta/modality.json"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from playmill._episode.controls import POSE, names_control
 from playmill._errors import PlaymillError
-from playmill._formats.cells import MAX_COLUMNS
+from playmill._formats.limits import MAX_COLUMNS
 
 STATE = "observation.state"
 PARTIAL_STATE = "partial_state"  # in our exports: the state columns that some frames lack

@@ -11,13 +11,13 @@ import numpy as np
 from playmill._episode.log import Log
 from playmill._episode.recording import LogFile, Reading, Recording
 from playmill._errors import PlaymillError
-from playmill._formats.cells import MAX_LINE
 from playmill._formats.focus import Poll, unfocused
 from playmill._formats.folder import Folder
 from playmill._formats.gather import MISSHAPEN, Gathered, broken_off
 from playmill._formats.keys import MOUSE_BUTTONS, WHEEL_NOTCH, named_key, virtual_key
 from playmill._formats.mcap_file import CutOff, Message, messages
 from playmill._formats.meta import Meta
+from playmill._formats.text import MAX_LINE
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 

@@ -10,11 +10,11 @@ from typing import Any
 from playmill._episode.controls import IN_MENU, POSE
 from playmill._episode.recording import LogFile, Reading, Recording
 from playmill._errors import PlaymillError
-from playmill._formats.cells import open_text, text_lines
 from playmill._formats.folder import LOGS, VIDEOS, Folder
 from playmill._formats.gather import MISSHAPEN, Gathered, minecraft_pose, pace_remarks
 from playmill._formats.keys import mouse_button, named_key
 from playmill._formats.meta import Meta, read_object
+from playmill._formats.text import open_text, text_lines
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
 

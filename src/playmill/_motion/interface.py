@@ -37,7 +37,7 @@ class Interface(NamedTuple):
     page_text: float  # lines of writing on that
     sheet: float  # of the commonest plain colour
     sheet_text: float
-    sheet_text_aside: float  # the share of that writing which lies outside the middle half of the width
+    sheet_text_left: float  # the share of that writing in the upper left, less that in the upper right
     sheet_grey: float  # the sheet's brightness from 0 to 1; -1 if it has a colour
     bar: float  # the share of a task bar's or toolbar's length that has icons or writing
 
@@ -81,14 +81,16 @@ def measure_interface(frame: av.VideoFrame) -> Interface:
     level = int(levels.argmax())
     is_sheet = is_bare & (luma >= level - 1) & (luma <= level + 1)
     sheet_text = _writing(luma, level)
-    aside = np.abs(np.nonzero(sheet_text)[1] / _WIDTH - 0.5) > 0.25
+    rows, columns = np.nonzero(sheet_text)
+    is_high = rows < 0.7 * _HEIGHT
+    left, right = (int(np.sum(is_high & side)) for side in (columns < 0.25 * _WIDTH, columns > 0.75 * _WIDTH))
     page, page_text = _page(luma, is_bare & is_grey, is_grey)
     return Interface(
         page=page,
         page_text=page_text,
         sheet=float(levels[level] / luma.size),
-        sheet_text=len(aside) / luma.size,
-        sheet_text_aside=float(aside.mean()) if len(aside) else 0.0,
+        sheet_text=len(rows) / luma.size,
+        sheet_text_left=(left - right) / max(len(rows), 1),
         sheet_grey=(level - 16) / 219 if 2 * np.sum(is_sheet & is_grey) > levels[level] else -1.0,
         bar=max(_bar(luma), _bar(luma[::-1])),
     )

@@ -20,7 +20,7 @@ COLUMNS, ROWS = 16, 9
 STEP = ["turn", "pitch", "forward", "sideways", "shift", "match", "texture", "change", "changed"]
 FRAME = ["brightness", "detail"]
 # These are NaN but for some frames each second. `Interface` defines them.
-INTERFACE = ["page", "page_text", "sheet", "sheet_text", "sheet_text_aside", "sheet_grey", "bar"]
+INTERFACE = ["page", "page_text", "sheet", "sheet_text", "sheet_text_left", "sheet_grey", "bar"]
 ROW = np.dtype([(name, np.float32) for name in (*STEP, *FRAME)] + [(name, np.float16) for name in INTERFACE])
 
 

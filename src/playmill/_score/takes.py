@@ -71,6 +71,7 @@ class Real:
 
 
 def read_real(recordings: list[Recording], pool: Pool, progress: Progress) -> Real:
+    recordings = [recording for recording in recordings if not recording.refuses_consent]  # reports show real play
     waiting, cases = sorted(recordings, key=lambda recording: fingerprint(recording.id)), list[Case]()
     while len(cases) < len(waiting) and sum(map(_seconds, cases)) < _MOST_SECONDS:
         usual = np.mean([own for own in map(_seconds, cases) if own] or [60])

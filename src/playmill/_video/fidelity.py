@@ -23,7 +23,7 @@ _MOST_TRIES = 4  # once one of them is faithful
 class Faithful:
     """In place of a CRF: reach both PSNRs and, as far as they allow, stay within these bytes."""
 
-    most_bytes_per_frame: float = math.inf
+    most_bytes_per_frame: float
 
 
 class CrfSearch:

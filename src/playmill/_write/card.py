@@ -24,7 +24,8 @@ _HUB_LICENCE = re.compile(
 _FILES = {
     "webdataset": "A sample in `train/*.tar` or `test/*.tar` is `KEY.mp4`, `KEY.actions.npy` (float32, frames x "
     "controls), `KEY.state.npy` if its log has state, and `KEY.json`, which names the columns and the sample's source, "
-    "licence and provenance. A control that a log lacks is 0, and is not among its `logged_controls`. Read it with `webdataset`, or with `playmill.load`.",
+    "licence and provenance. A control that a log lacks is 0, and is not among its `logged_controls`. "
+    "Read it with `webdataset`, or with `playmill.load`.",
     "plain": "A recording in `train/` or `test/` is `NAME.mp4`, `NAME.csv` with a row for each frame and a column for "
     "each of its controls, and `NAME.json` with its source, licence and provenance.",
     "lerobot": "Read it with `LeRobotDataset`, which loads both splits unless it is given `episodes`: `splits` in "

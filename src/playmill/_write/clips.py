@@ -20,7 +20,6 @@ from playmill._write.batch import Batch, Output
 Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow"]
 DEFAULT_PRESET: Preset = "veryfast"
 
-PICTURES_VERSION = 2  # part of a dataset's fingerprints: raise it whenever the same frames would give other clips
 
 _USUAL_CRF = 22  # about what a faithful clip takes
 _MOST_GROWTH = 2.8  # times the source's bytes, which leaves room below 3 for what is stored with a clip
@@ -44,7 +43,7 @@ def encode(video: Video, index: VideoIndex, picks: list[np.ndarray], output: Out
     """An MP4 for each array of rising frame numbers. Clips that need another try are decoded again, not held."""
     size = output.size or (index.width, index.height)
     fps = Fraction(output.fps).limit_denominator(1001) if output.fps else index.fps
-    goal, x264 = quality(output, video.bytes_per_frame(index), size[0] * size[1], len(picks[0]), fps)
+    goal, x264 = quality(output, video.bytes_per_frame(index))
     searches = [CrfSearch(goal) for _ in picks]
 
     def open_writer(file: io.BytesIO, search: CrfSearch) -> VideoWriter:
@@ -80,14 +79,11 @@ class _Try:
             self._writer = None
 
 
-def quality(
-    output: Output, source_bytes: float | None, pixels: int, frames: int, fps: Fraction
-) -> tuple[int | Faithful, str]:
+def quality(output: Output, source_bytes: float) -> tuple[int | Faithful, str]:
     """The CRF or the goal in its place, and x264's other settings. `source_bytes` are those of one frame."""
     if output.crf is not None:
         return output.crf, _DEBLOCK
-    goal = Faithful(_MOST_GROWTH * source_bytes) if source_bytes else Faithful()
-    return goal, f"{_DEBLOCK}:{X264_FOR_PSNR}"
+    return Faithful(_MOST_GROWTH * source_bytes), f"{_DEBLOCK}:{X264_FOR_PSNR}"
 
 
 def expected_bytes(batch: Batch, output: Output) -> float:

@@ -10,11 +10,11 @@ from typing import Any
 import yaml
 
 from playmill._dataset.check import check
-from playmill._dataset.format import MANIFEST, RECIPE, UNFINISHED, listed_files, read_manifest
+from playmill._dataset.format import MANIFEST, RECIPE, SPLITS, UNFINISHED, listed_files, read_manifest
 from playmill._dataset.index import index_files
 from playmill._episode.recording import composed
 from playmill._errors import PlaymillError
-from playmill._run.files import move
+from playmill._run.files import move, remove
 from playmill._run.places import listing
 from playmill._run.pool import Pool, Progress
 from playmill._write.card import CARD, card
@@ -68,6 +68,24 @@ def write_dataset(
             manifest = _write(space, planned, [recheck, confirm], pool, progress)
         space.clear()
     return manifest, written
+
+
+def withdraw_dataset(out: Path, withheld: set[str]) -> list[str]:
+    """For when nothing is left to write: remove the dataset in `out` if it holds only withheld recordings."""
+    if (previous := previous_manifest(out)) is None:
+        return []
+    episodes = previous["episodes"]
+    held = {composed(e["id"]) for e in episodes if any(fate in SPLITS for *_, fate in e["spans"])}
+    if not held & withheld:
+        return []
+    if held - withheld:
+        return [f"{out} still holds recordings whose consent says no, beside others. Delete it."]
+    with workspace(out) as (space, _):
+        for path in (MANIFEST, RECEIPTS, *listed_files(previous)):
+            remove(out / path)
+            space.prune(Path(path))
+        space.clear()
+    return [f"The dataset in {out} held only those recordings, and was removed."]
 
 
 def _finished(out: Path, planned: Planned, overwrite: bool) -> dict[str, Any] | None:

@@ -67,13 +67,14 @@ class Workspace:
         }
         for path in sorted(ours - set(listed_files(manifest))):
             remove(self.out / path)
-            self._prune(Path(path))
+            self.prune(Path(path))
         for path in staged:
             move(self.staging / path, self.out / path)
         for name in (RECEIPTS, MANIFEST):
             move(self.work / name, self.out / name)
 
-    def _prune(self, path: Path) -> None:
+    def prune(self, path: Path) -> None:
+        """Remove the folders above this file that are empty."""
         with suppress(OSError):
             for folder in path.parents[:-1] if is_local(self.out) else ():
                 (self.out / folder).rmdir()
