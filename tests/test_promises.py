@@ -80,6 +80,11 @@ def test_a_stored_dataset():
     assert (playmill.check(STORED / "dataset"), len(clips), clips[1]["frames"].shape) == ([], 2, (8, 36, 64, 3))
 
 
+def test_a_stored_dataset_is_a_source(tmp_path):
+    result = playmill.curate(STORED / "dataset", tmp_path, window=8, test=0, workers=1)
+    assert result.manifest["splits"]["train"]["samples"] == 2
+
+
 def test_a_stored_recipe_and_baseline(play, tmp_path):
     result = playmill.curate(play, tmp_path / "out", STORED / "recipe.yaml", workers=1)
     assert result.manifest["splits"]["train"]["samples"] == 2
@@ -89,6 +94,9 @@ def test_a_stored_recipe_and_baseline(play, tmp_path):
 def test_stored_models(extras, play, tmp_path):
     playmill.idm.infer(STORED / "idm", play, tmp_path, workers=1)
     assert len(np.genfromtxt(tmp_path / "run.csv", delimiter=",", names=True)["mouse_dx"]) == 240
+    (refused := shutil.copytree(play, tmp_path / "refused") / "run.json").write_text('{"consent": "no"}')
+    with pytest.raises(playmill.PlaymillError, match="consent says no"):
+        playmill.idm.infer(STORED / "idm", refused.parent, tmp_path / "none", workers=1)
     model = playmill.world.load(STORED / "world")
     model.reset(np.full((4, 32, 56, 3), 128, np.uint8))
     assert model.step({"w": 1}).mean() == pytest.approx(128, abs=20)

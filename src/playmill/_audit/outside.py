@@ -1,7 +1,8 @@
 """Screens that are not the game: a desktop, a browser, a mail window.
 
-A light page with writing is another program's wherever it shows. Weaker signs, such as a task bar or a dark sheet with
-writing, count on a screen that takes the game's place, unless a menu key called it up. docs/privacy.md has the limits.
+A light page with writing, or a panel that is full of it, is another program's wherever it shows. Weaker signs, such as
+a task bar, count on a screen that takes the game's place, unless a menu key called it up.
+docs/privacy.md has the limits.
 """
 
 import re
@@ -20,7 +21,7 @@ Span = tuple[int, int]
 
 # Shares of the picture, set on public screenshots of desktops and of games.
 _WINDOW, _WINDOW_WITH_BAR, _FULL_PAGE = 0.04, 0.1, 0.2
-_PANEL, _GREY_SHEET, _SHEET = 0.1, 0.17, 0.25
+_PANEL, _GREY_SHEET, _SHEET, _FULL_SHEET = 0.1, 0.17, 0.25, 0.35
 _A_WORD, _A_FEW_WORDS, _A_FEW_LINES, _A_DOCUMENT = 0.0002, 0.001, 0.003, 0.04
 _LEFT = 0.13  # of the writing: a game centres its menus and puts its tips low, and a program starts top left
 _BAR = 0.04
@@ -28,7 +29,7 @@ _BAR = 0.04
 _NEW_LAYOUT = 0.45  # one minus the correlation of two thumbnails; a scene that shows through a menu keeps it lower
 _SWAP = 6.0  # mean difference of two thumbnails, in levels
 _STIRS, _MOVES, _LIVELY = 0.0, 0.002, 0.1  # shares of the pixels that change in a step
-_MOST_OF_THE_TIME, _OFTEN, _HARDLY_EVER = 0.5, 0.3, 0.15
+_NEARLY_ALWAYS, _MOST_OF_THE_TIME, _OFTEN, _HARDLY_EVER = 0.7, 0.5, 0.3, 0.15
 _STEADY = 0.1  # the most that a window's area varies between samples, unlike that of a sign in the scene
 
 # Seconds.
@@ -57,8 +58,9 @@ class _Signs:
     """What each frame shows. They are false for a frame that was not sampled."""
 
     page: np.ndarray  # a light page with writing
+    document: np.ndarray  # a panel of any colour, with more writing than a menu has
     dark_program: np.ndarray  # a grey or black sheet with some lines of writing
-    window: np.ndarray  # a smaller light page, or a panel that is full of writing
+    window: np.ndarray  # a smaller light page
     bar: np.ndarray  # a task bar or a toolbar
     sheet: np.ndarray  # a sheet of any colour, with writing that starts at the left
 
@@ -67,17 +69,18 @@ def outside_spans(motion: Motion, log: Log, inputs: Inputs) -> list[Span]:
     """`inputs` has a row for each frame."""
     fps, hints = float(motion.index.fps), _hints(log, inputs)
     signature, playing = motion.signature(), _playing(motion, hints)
-    signs = _signs(motion, playing)
-    certain = signs.page | signs.dark_program if playing.mean() < _HARDLY_EVER else signs.page
-    spans = list(_shown(certain, motion, signature))
+    signs = _signs(motion, playing, hints)
+    certain = signs.page | signs.document
+    spans = list(_shown(certain | signs.dark_program if playing.mean() < _HARDLY_EVER else certain, motion, signature))
+    last_played = np.maximum.accumulate(np.arange(len(playing)) * playing)
     for start, end in _shown(signs.window | signs.bar | signs.sheet, motion, signature):
         shown = slice(start, end)
+        has_window, has_bar, has_sheet = (sign[shown].any() for sign in (signs.window, signs.bar, signs.sheet))
         # A game's settings are a sheet too, some clicks away from the key that opened its menu.
-        opened = start if (signs.window | signs.bar)[shown].any() else _end_of_play(playing, start)
-        is_strong = bool((signs.window | signs.bar & signs.sheet)[shown].any())
-        if _is_menu(opened, start, hints, fps) and not _is_document(motion)[shown].any():
+        opened = start if has_window or has_bar else int(last_played[start])
+        if _is_menu(opened, start, hints, fps):
             continue
-        is_foreign = is_strong or _is_still(shown, motion, playing)
+        is_foreign = has_window or (has_bar and has_sheet) or _is_still(shown, motion, playing)
         if (is_foreign and _takes_the_games_place(shown, signature)) or _is_steady_window(shown, motion, signs):
             spans.append((start, end))
     if spans or hints.switching.any():
@@ -120,30 +123,30 @@ def _playing(motion: Motion, hints: _Hints) -> np.ndarray:
     return (moves & acts | stirs & holds) & before & after
 
 
-def _signs(motion: Motion, playing: np.ndarray) -> _Signs:
+def _signs(motion: Motion, playing: np.ndarray, hints: _Hints) -> _Signs:
     page, sheet, text = motion["page"], motion["sheet"], motion["sheet_text"]
-    sampled_play = playing & ~np.isnan(page)
+    # A page that scrolls under the mouse is alive too, so only a game that is steered may look like one.
+    steering = playing & (smooth(hints.holding, float(motion.index.fps)) > 0)
 
-    def unusual(sign: np.ndarray) -> np.ndarray:
+    def unusual(sign: np.ndarray, play: np.ndarray, usual_share: float) -> np.ndarray:
         """A sign that shows while the game is played is the game's own look."""
-        is_usual = playing.mean() >= _HARDLY_EVER and sampled_play.any() and sign[sampled_play].mean() > _OFTEN
-        return sign & (not is_usual)
+        samples = sign[play & ~np.isnan(page)]
+        return sign & (play.mean() < _HARDLY_EVER or not len(samples) or samples.mean() <= usual_share)
 
-    has_bar, has_words = unusual(motion["bar"] > _BAR), motion["page_text"] > _A_WORD
+    has_bar, has_words = unusual(motion["bar"] > _BAR, playing, _OFTEN), motion["page_text"] > _A_WORD
+    is_page = has_words & ((page > _FULL_PAGE) | (page > _WINDOW_WITH_BAR) & has_bar)
     is_grey, is_laid_out = motion["sheet_grey"] > -0.5, (motion["sheet_text_left"] > _LEFT) | has_bar
     is_sheet = (sheet > np.where(is_grey, _GREY_SHEET, _SHEET)) & (text > _A_FEW_WORDS) & is_laid_out
+    is_document = (sheet > _PANEL) & (text > _A_DOCUMENT)
+    is_dark_program = is_sheet & is_grey & (sheet > _FULL_SHEET) & ((text > _A_FEW_LINES) | has_bar)
     return _Signs(
-        page=unusual(has_words & ((page > _FULL_PAGE) | (page > _WINDOW_WITH_BAR) & has_bar)),
-        dark_program=is_sheet & is_grey & ((text > _A_FEW_LINES) | has_bar) | _is_document(motion),
-        window=unusual(has_words & (page > _WINDOW) | _is_document(motion)),
+        page=unusual(is_page, steering, _NEARLY_ALWAYS),
+        document=unusual(is_document, steering, _NEARLY_ALWAYS),
+        dark_program=is_dark_program & ~hints.menu,
+        window=unusual(has_words & (page > _WINDOW), playing, _OFTEN),
         bar=has_bar,
-        sheet=unusual(is_sheet),
+        sheet=unusual(is_sheet, playing, _OFTEN),
     )
-
-
-def _is_document(motion: Motion) -> np.ndarray:
-    """More writing than a menu has."""
-    return (motion["sheet"] > _PANEL) & (motion["sheet_text"] > _A_DOCUMENT)
 
 
 def _shown(sign: np.ndarray, motion: Motion, signature: np.ndarray) -> Iterator[Span]:
@@ -186,12 +189,8 @@ def _takes_the_games_place(shown: slice, signature: np.ndarray) -> bool:
 
 def _is_steady_window(shown: slice, motion: Motion, signs: _Signs) -> bool:
     """Whether a window keeps its size from one sample to the next, whatever goes on around it."""
-    areas = np.maximum(motion["page"], motion["sheet"] * _is_document(motion))[shown][signs.window[shown]]
+    areas = motion["page"][shown][signs.window[shown]]
     return bool(np.any(np.abs(np.diff(areas)) < _STEADY * areas[1:]))
-
-
-def _end_of_play(playing: np.ndarray, frame: int) -> int:
-    return int(np.flatnonzero(playing[:frame]).max(initial=0))
 
 
 def _is_menu(opened: int, start: int, hints: _Hints, fps: float) -> bool:

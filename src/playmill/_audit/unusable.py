@@ -65,9 +65,8 @@ def acting_frames(case: Case, timeline: Timeline) -> np.ndarray:
 
 def _typed(case: Case, timeline: Timeline, reading: Reading) -> Iterator[Finding]:
     on_the_log = timeline.log_times(case.repair.alignment)
-    is_typed = np.zeros(timeline.frames, bool)
-    for start, end in reading.typed:
-        is_typed |= (on_the_log + timeline.unit > start) & (on_the_log < end)
+    starts, ends = np.sort(np.reshape(reading.typed, (-1, 2)), axis=0).T
+    is_typed = np.searchsorted(starts, on_the_log + timeline.unit) > np.searchsorted(ends, on_the_log, "right")
     for start, end in runs(is_typed):
         message = f"For {(end - start) / timeline.fps:.1f} s the player types text, which may be private."
         yield Finding("typed_text", start, end, message, _UNLESS_DECLARED)

@@ -11,6 +11,7 @@ import numpy as np
 
 from playmill._audit.corpus import open_source
 from playmill._audit.findings import count
+from playmill._curate.consent import by_consent
 from playmill._dataset.format import TIMING
 from playmill._episode.controls import CONFIDENCE, MOUSE
 from playmill._episode.recording import Recording
@@ -36,7 +37,7 @@ from playmill._write.stretches import pictures
 
 _MARK = "inferred_by"
 # These describe a log that is not the one written here.
-_OF_THE_LOG = ("columns", "video_start", "format", "inputs", "inverted", "inferred_controls", _MARK)
+_OF_THE_LOG = ("columns", "video_start", "format", "inputs", "inverted", "inferred_controls", "logged_controls", _MARK)
 _Gains = dict[tuple[str | None, str | None], float]  # by title and contributor
 
 
@@ -56,7 +57,9 @@ def infer(
     are done are kept, and one that cannot be read is listed under `failed`.
     """
     folder, target = place(model).absolute(), place(out)
-    about, recordings = load_model(folder).about, open_source(source)
+    about, consent = load_model(folder).about, by_consent(open_source(source))
+    if not (recordings := consent.usable):
+        raise PlaymillError(f"Nothing of {source} may be written. {' '.join(consent.warnings)}")
     refuse_inside(place(source), target, "The output")
     watcher, failed, episodes = Watcher(folder, about.weights_sha256, device), {}, {}
     with Pool(workers) as pool:
@@ -84,6 +87,7 @@ def infer(
         raise PlaymillError(f"No video of {source} can be read. {' '.join(list(failed.values())[:5])}")
     titles = {title_for(about, recording) for recording in recordings if recording.id in episodes}
     warnings += [unknown_title(title) for title in sorted(titles - about.titles.keys(), key=str)]
+    warnings += consent.warnings
     if gains and (unfitted := titles - {title for title, _ in gains}):
         warnings.append(f"{gain_from} gives no gain for {', '.join(sorted(map(str, unfitted)))}.")
     if damaged := [name for name, own in episodes.items() if own["undecoded"]]:
