@@ -99,7 +99,7 @@ def test_runs_at_different_crfs_join_into_one_faithful_video(tmp_path, monkeypat
     source, fps = decoded(noisy(tmp_path / "a.mp4", slice(5, 10)))[:last], Fraction(FPS)
     times = np.cumsum(np.random.default_rng(0).integers(1, 4, last)) / FPS
     times -= times[0]
-    settings = quality(DEFAULT, None, 192 * 108, last, fps)
+    settings = quality(DEFAULT, np.inf)
     with remux.Joiner(tmp_path / "joined.mp4", fps) as joiner:
         for part in (slice(10), slice(10, None)):
             joiner.add(remux.encode_piece(iter(source[part]), fps, (192, 108), DEFAULT_PRESET, *settings), times[part])

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.xdist_group("manual")
 RECORDINGS = ["recordings", "SRC", "SRC_A", "NEW", "captured", "other-captured", "videos", "test-play"]
 SHORTER = {
     "idm train": "--steps 1 --test 0",
-    "curate inferred": "--where input_confidence>0",  # a model of one step is sure of nothing
+    "curate inferred": "--where input_confidence>=0",  # a model of one step is sure of nothing
     "world train": "--steps 1",
     "world drive": "--probes 2 --seconds 4",
     "record": "--episodes 1 --seconds 2 --size 160x120",

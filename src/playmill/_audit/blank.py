@@ -70,9 +70,13 @@ def _under_overlays(motion: Motion, signature: np.ndarray, acting: np.ndarray) -
     ) <= _FLAT
     is_empty = motion.decoded & (detail <= _OVERLAYS) & (np.append(is_static, False) | np.append(False, is_static))
     for start, end in runs(is_empty, bridge=2, least=_SHORTEST_UNDER_OVERLAY * float(motion.index.fps)):
-        # A game that is drawn on one colour looks like this for a while, but not throughout.
+        # A game that is drawn on one colour looks like this too, but something in it moves.
         others = np.delete(detail, slice(start, end))
-        is_unlike_the_game = len(others) < 0.05 * len(detail) or np.median(others) > _SCENE
+        if len(others) >= 0.05 * len(detail):
+            is_unlike_the_game = np.median(others) > _SCENE
+        else:
+            is_one_colour = np.nanmedian(motion["sheet"]) > 0.9 - _OVERLAYS
+            is_unlike_the_game = is_one_colour and np.ptp(signature[start:end], axis=0).max() <= 4 * _FLAT
         has_not_moved = np.ptp(middle[start:end], axis=0).max() <= 4 * _FLAT
         if is_unlike_the_game and has_not_moved and acting[start:end].mean() >= _ACTING:
             yield start, end

@@ -173,7 +173,7 @@ def _border(signature: np.ndarray, inside: int, outside: int) -> int:
 def _is_still(shown: slice, motion: Motion, playing: np.ndarray) -> bool:
     changed = motion["changed"][shown][:-1]
     is_short = len(changed) < motion.index.fps  # the play around it hides that nobody plays in it
-    moves = np.sum(changed > _LIVELY) > _MOST_OF_THE_TIME * len(changed)
+    moves = np.sum(changed > _LIVELY) >= _MOST_OF_THE_TIME * len(changed)
     return not moves and (is_short or playing[shown].mean() <= _MOST_OF_THE_TIME)
 
 
