@@ -1,6 +1,6 @@
 """Screens that are not the game: a desktop, a browser, a mail window.
 
-A light page with writing, or a panel that is full of it, is another program's wherever it shows. Weaker signs, such as
+A light page with writing is another program's wherever it shows. Weaker signs, such as
 a task bar, count on a screen that takes the game's place, unless a menu key called it up.
 docs/privacy.md has the limits.
 """
@@ -25,9 +25,10 @@ _PANEL, _GREY_SHEET, _SHEET, _FULL_SHEET = 0.1, 0.17, 0.25, 0.35
 _A_WORD, _A_FEW_WORDS, _A_FEW_LINES, _A_DOCUMENT = 0.0002, 0.001, 0.003, 0.04
 _LEFT = 0.13  # of the writing: a game centres its menus and puts its tips low, and a program starts top left
 _BAR = 0.04
+_BLACK = 0.03  # brightness
 
 _NEW_LAYOUT = 0.45  # one minus the correlation of two thumbnails; a scene that shows through a menu keeps it lower
-_SWAP = 6.0  # mean difference of two thumbnails, in levels
+_SAME, _SWAP = 1.0, 6.0  # mean differences of two thumbnails, in levels
 _STIRS, _MOVES, _LIVELY = 0.0, 0.002, 0.1  # shares of the pixels that change in a step
 _NEARLY_ALWAYS, _MOST_OF_THE_TIME, _OFTEN, _HARDLY_EVER = 0.7, 0.5, 0.3, 0.15
 _STEADY = 0.1  # the most that a window's area varies between samples, unlike that of a sign in the scene
@@ -70,8 +71,13 @@ def outside_spans(motion: Motion, log: Log, inputs: Inputs) -> list[Span]:
     fps, hints = float(motion.index.fps), _hints(log, inputs)
     signature, playing = motion.signature(), _playing(motion, hints)
     signs = _signs(motion, playing, hints)
-    certain = signs.page | signs.document
-    spans = list(_shown(certain | signs.dark_program if playing.mean() < _HARDLY_EVER else certain, motion, signature))
+    certain = signs.page | signs.dark_program if playing.mean() < _HARDLY_EVER else signs.page
+    spans = list(_shown(_with_lookalikes(certain, motion, signature), motion, signature))
+    for start, end in _shown(signs.document, motion, signature):
+        # A scoreboard is full of writing too, but comes up at once with its key.
+        at_once = slice(max(start - round(_MARGIN * fps), 0), start + 2)
+        if not (hints.menu[at_once].any() and _is_menu(start, start, hints, fps)):
+            spans.append((start, end))
     last_played = np.maximum.accumulate(np.arange(len(playing)) * playing)
     for start, end in _shown(signs.window | signs.bar | signs.sheet, motion, signature):
         shown = slice(start, end)
@@ -137,7 +143,9 @@ def _signs(motion: Motion, playing: np.ndarray, hints: _Hints) -> _Signs:
     is_page = has_words & ((page > _FULL_PAGE) | (page > _WINDOW_WITH_BAR) & has_bar)
     is_grey, is_laid_out = motion["sheet_grey"] > -0.5, (motion["sheet_text_left"] > _LEFT) | has_bar
     is_sheet = (sheet > np.where(is_grey, _GREY_SHEET, _SHEET)) & (text > _A_FEW_WORDS) & is_laid_out
-    is_document = (sheet > _PANEL) & (text > _A_DOCUMENT)
+    # Games put their large lettering on black, and a terminal shows itself by starting at the left.
+    is_black = is_grey & (motion["sheet_grey"] < _BLACK)
+    is_document = (sheet > _PANEL) & (text > _A_DOCUMENT) & (is_laid_out | ~is_black)
     is_dark_program = is_sheet & is_grey & (sheet > _FULL_SHEET) & ((text > _A_FEW_LINES) | has_bar)
     return _Signs(
         page=unusual(is_page, steering, _NEARLY_ALWAYS),
@@ -147,6 +155,16 @@ def _signs(motion: Motion, playing: np.ndarray, hints: _Hints) -> _Signs:
         bar=has_bar,
         sheet=unusual(is_sheet, playing, _OFTEN),
     )
+
+
+def _with_lookalikes(sign: np.ndarray, motion: Motion, signature: np.ndarray) -> np.ndarray:
+    """A page is the same program's before its first word is typed."""
+    samples = np.flatnonzero(~np.isnan(motion["page"]))
+    is_new = np.abs(np.diff(signature[samples].astype(np.int16), axis=0)).mean(1) > _SAME
+    screens = np.append(0, np.cumsum(is_new))[: len(samples)]
+    found = np.zeros_like(sign)
+    found[samples] = np.isin(screens, screens[sign[samples]])
+    return found
 
 
 def _shown(sign: np.ndarray, motion: Motion, signature: np.ndarray) -> Iterator[Span]:
