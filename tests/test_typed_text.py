@@ -159,6 +159,8 @@ def test_people_at_play_lose_no_frame(shared):
 
 def test_real_typing_at_a_desktop(shared, tmp_path):
     pytest.importorskip("mcap")
+    for episode in playmill.audit(shared / "formats/owamcap", workers=1).episodes[:3]:
+        assert ("outside_game", 0, episode.frames) in [(f.kind, f.start_frame, f.end_frame) for f in episode.faults]
     for suffix in (".mcap", ".mkv"):
         (tmp_path / f"run{suffix}").symlink_to(shared / f"formats/owamcap/0.3.2{suffix}")
     assert {"typed_text", "outside_game"} <= set(kinds(audit_one(tmp_path).faults))

@@ -31,6 +31,7 @@ _NEW_LAYOUT = 0.45  # one minus the correlation of two thumbnails; a scene that 
 _SAME, _SWAP = 1.0, 6.0  # mean differences of two thumbnails, in levels
 _STIRS, _MOVES, _LIVELY = 0.0, 0.002, 0.1  # shares of the pixels that change in a step
 _NEARLY_ALWAYS, _MOST_OF_THE_TIME, _OFTEN, _HARDLY_EVER = 0.7, 0.5, 0.3, 0.15
+_LEAST_SAMPLES = 3
 _STEADY = 0.1  # the most that a window's area varies between samples, unlike that of a sign in the scene
 
 # Seconds.
@@ -137,7 +138,8 @@ def _signs(motion: Motion, playing: np.ndarray, hints: _Hints) -> _Signs:
     def unusual(sign: np.ndarray, play: np.ndarray, usual_share: float) -> np.ndarray:
         """A sign that shows while the game is played is the game's own look."""
         samples = sign[play & ~np.isnan(page)]
-        return sign & (play.mean() < _HARDLY_EVER or not len(samples) or samples.mean() <= usual_share)
+        is_played = play.mean() >= _HARDLY_EVER and len(samples) >= _LEAST_SAMPLES
+        return sign & (not is_played or samples.mean() <= usual_share)
 
     has_bar, has_words = unusual(motion["bar"] > _BAR, playing, _OFTEN), motion["page_text"] > _A_WORD
     is_page = has_words & ((page > _FULL_PAGE) | (page > _WINDOW_WITH_BAR) & has_bar)

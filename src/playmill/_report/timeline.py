@@ -119,6 +119,8 @@ def _is_private(case: Case, motion: Motion) -> np.ndarray:
 
 def _thumbnails(case: Case, motion: Motion, fault: Finding) -> list[tuple[int, str]]:
     """Just before the fault, twice within it, and just after."""
+    if fault.kind in PRIVATE:
+        return []  # the frame after a chat may show what was sent
     video, start, end = case.recording.video, fault.start_frame, fault.end_frame
     if fault.camera is not None:
         if not case.sources or fault.camera not in case.sources.cameras:
