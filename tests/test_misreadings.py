@@ -116,6 +116,12 @@ def test_a_wrong_nominal_rate(stated, log, tmp_path):
     assert about(tmp_path / "out", "run")["fps"] == FPS and not playmill.check(tmp_path / "out")
 
 
+def test_events_that_tick_at_another_rate_need_no_picture(tmp_path):
+    source = still(play()).write(tmp_path / "run", fps=25)
+    (source / "run.csv").write_text(events_of(play().columns))
+    assert (kinds(audit_one(source).faults), audit_one(source).fps) == (["wrong_frame_rate"], FPS)
+
+
 def test_a_rate_that_is_slightly_wrong(tmp_path):
     source = play().write(tmp_path / "source/run", times=TIMES, fps=31)
     assert repaired(source, tmp_path / "out") == ["clock_drift"]

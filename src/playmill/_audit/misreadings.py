@@ -25,6 +25,7 @@ _CLEARLY_BETTER = 0.15
 _MOST_DRIFT, _LEAST_DRIFT = 0.06, 0.005
 _MOST_RATIO = 5  # beyond it, the log is in another unit or belongs to another video
 _USUAL_RATES = (10, 12, 15, 20, 24, 25, 30, 35, 48, 50, 60, 72, 75, 90, 100, 120, 144)
+_ON_THE_BEAT = 0.9  # 1 if all times have the same phase, and near 0 if they keep no beat
 _LEAST_JUMP_SECONDS = 1.0
 _LONE = 2  # times the next longest silence
 _LEAST_CHANGES = 20
@@ -153,7 +154,8 @@ def _at_another_rate(case: Case, timeline: Timeline, reaudit: Reaudit) -> Case |
         repair = "`curate` pairs row i with frame i" + ", and writes the video at the log's rate" * (not is_drift) + "."
     elif not is_drift:
         other = reaudit(LogEdits(), rate)
-        is_right, repair = _wins(other, case), "`curate` writes the video at the log's rate."
+        is_right = _wins(other, case) or (not _is_confirmed(case) and _counts_frames(log, rate, timeline.frames))
+        repair = "`curate` writes the video at the log's rate."
     else:
         return None
     message = (
@@ -161,6 +163,13 @@ def _at_another_rate(case: Case, timeline: Timeline, reaudit: Reaudit) -> Case |
     )
     finding = Finding("wrong_frame_rate", 0, timeline.frames, message, repair, repairable=True)
     return _with_finding(other, finding) if is_right else None
+
+
+def _counts_frames(log: Log, rate: Fraction, frames: int) -> bool:
+    """Whether the log's times tick at this rate, and at that rate it ends with the video's last frames."""
+    ticks = log.times * float(rate)
+    is_on_the_beat = len(ticks) >= _LEAST_CHANGES and abs(np.exp(2j * np.pi * ticks).mean()) > _ON_THE_BEAT
+    return bool(is_on_the_beat and ticks[0] > -1 and 0 <= frames - ticks[-1] < float(rate))
 
 
 def _loses_frames(case: Case) -> bool:
