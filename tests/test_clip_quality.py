@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from world import FPS, game, write_video
 
-from playmill._video.fidelity import CrfSearch, Faithful
+from playmill._video.fidelity import X264_FOR_PSNR, CrfSearch, Faithful
 from playmill._video.read import luma
 from playmill._video.source import Video
 from playmill._write import remux
 from playmill._write.batch import Output
-from playmill._write.clips import DEFAULT_PRESET, encode, quality
+from playmill._write.clips import DEFAULT_PRESET, encode
 
 DEFAULT = Output([], [], [], None, None, None, DEFAULT_PRESET, 1e9)
 
@@ -72,18 +72,18 @@ def searched(goal, db_at_first, bytes_at_first):
 
 
 def test_a_clip_that_meets_both_limits_is_encoded_once():
-    assert searched(Faithful(2000), 44, 1000) == (44, 1000, 1)
+    assert searched(Faithful(2000, 0), 44, 1000) == (44, 1000, 1)
 
 
 def test_spare_quality_is_traded_for_bytes():
-    db, size, _ = searched(Faithful(600), 50, 1000)
+    db, size, _ = searched(Faithful(600, 0), 50, 1000)
     assert db > 43
     assert 400 < size <= 600
 
 
 @pytest.mark.parametrize("db_at_first", [34, 39.9, 45])
 def test_quality_wins_where_bytes_cannot_be_met(db_at_first):
-    assert 40 <= searched(Faithful(100), db_at_first, 1000)[0] < 41
+    assert 40 <= searched(Faithful(100, 0), db_at_first, 1000)[0] < 41
 
 
 def test_an_odd_size_is_kept(tmp_path):
@@ -99,7 +99,7 @@ def test_runs_at_different_crfs_join_into_one_faithful_video(tmp_path, monkeypat
     source, fps = decoded(noisy(tmp_path / "a.mp4", slice(5, 10)))[:last], Fraction(FPS)
     times = np.cumsum(np.random.default_rng(0).integers(1, 4, last)) / FPS
     times -= times[0]
-    settings = quality(DEFAULT, np.inf)
+    settings = Faithful(np.inf, 0), X264_FOR_PSNR
     with remux.Joiner(tmp_path / "joined.mp4", fps) as joiner:
         for part in (slice(10), slice(10, None)):
             joiner.add(remux.encode_piece(iter(source[part]), fps, (192, 108), DEFAULT_PRESET, *settings), times[part])

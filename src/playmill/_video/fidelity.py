@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 MEAN_PSNR_DB = 40  # of the luma's mean squared error over a clip
 WORST_PSNR_DB = 35  # of any one frame
 # No bits go to how a picture looks rather than to what it holds, and busy frames are not let off lightly.
 X264_FOR_PSNR = "psy=0:aq-mode=0:qcomp=0.8"
 
-_FIRST_CRF = 22.0  # most footage in benchmarks/clip_quality.py needs no second try from here
+# Most footage in benchmarks/clip_quality.py needs no second try from a CRF that falls as its source's bits rise.
+_FIRST_CRFS, _SOURCE_BITS_PER_PIXEL = (22.0, 20.5), (0.15, 0.25)
 _LOWEST_CRF, _HIGHEST_CRF = 1.0, 36.0  # 0 is lossless, which is another H.264 profile
 _DB_PER_CRF = 0.7
 _CRF_PER_HALVING = 6.5  # of the bytes
@@ -24,6 +27,11 @@ class Faithful:
     """In place of a CRF: reach both PSNRs and, as far as they allow, stay within these bytes."""
 
     most_bytes_per_frame: float
+    source_bits_per_pixel: float
+
+    @property
+    def first_crf(self) -> float:
+        return round(float(np.interp(self.source_bits_per_pixel, _SOURCE_BITS_PER_PIXEL, _FIRST_CRFS)), 1)
 
 
 class CrfSearch:
@@ -36,7 +44,7 @@ class CrfSearch:
         self._goal = goal
         self._tries = 0
         self.measures = isinstance(goal, Faithful)
-        self.crf = _FIRST_CRF if isinstance(goal, Faithful) else goal
+        self.crf = goal.first_crf if isinstance(goal, Faithful) else goal
         self.mp4 = b""
         self.done = False
 

@@ -43,7 +43,7 @@ def encode(video: Video, index: VideoIndex, picks: list[np.ndarray], output: Out
     """An MP4 for each array of rising frame numbers. Clips that need another try are decoded again, not held."""
     size = output.size or (index.width, index.height)
     fps = Fraction(output.fps).limit_denominator(1001) if output.fps else index.fps
-    goal, x264 = quality(output, video.bytes_per_frame(index))
+    goal, x264 = quality(output, video.bytes_per_frame(index), index)
     searches = [CrfSearch(goal) for _ in picks]
 
     def open_writer(file: io.BytesIO, search: CrfSearch) -> VideoWriter:
@@ -79,11 +79,12 @@ class _Try:
             self._writer = None
 
 
-def quality(output: Output, source_bytes: float) -> tuple[int | Faithful, str]:
+def quality(output: Output, source_bytes: float, index: VideoIndex) -> tuple[int | Faithful, str]:
     """The CRF or the goal in its place, and x264's other settings. `source_bytes` are those of one frame."""
     if output.crf is not None:
         return output.crf, _DEBLOCK
-    return Faithful(_MOST_GROWTH * source_bytes), f"{_DEBLOCK}:{X264_FOR_PSNR}"
+    goal = Faithful(_MOST_GROWTH * source_bytes, 8 * source_bytes / (index.width * index.height))
+    return goal, f"{_DEBLOCK}:{X264_FOR_PSNR}"
 
 
 def expected_bytes(batch: Batch, output: Output) -> float:

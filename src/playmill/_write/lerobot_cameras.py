@@ -167,7 +167,7 @@ def film(camera: Camera, batch: Batch, numbers: np.ndarray, output: Output, fps:
         frames = _sampling(pictures(video, index, numbers), samples, True)
         files = [depth.encode(frames, fps, camera.size, camera.feature)]
     else:
-        crf, x264 = quality(output, video.bytes_per_frame(index))
+        crf, x264 = quality(output, video.bytes_per_frame(index), index)
         frames = _sampling(_alike(pictures(video, index, numbers), camera.size), samples, False)
         files = [encode_piece(frames, fps, camera.size, output.preset, crf, f"{x264}:{_KEYFRAMES}")]
     pixels = np.concatenate(samples)

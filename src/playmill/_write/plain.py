@@ -66,7 +66,7 @@ class Plain(Layout):
             views.append((camera, camera_index, size, camera.bytes_per_frame(camera_index)))
         videos = []
         for view, view_index, size, bytes_per_frame in views:
-            settings = quality(output, bytes_per_frame)
+            settings = quality(output, bytes_per_frame, view_index)
             videos.append(encode_piece(pictures(view, view_index, numbers[:-1]), fps, size, output.preset, *settings))
         times = None if output.fps else timeline.times[numbers[:-1]] - timeline.times[piece.span[0]]
         inputs = timeline.inputs(piece.repair, numbers)
