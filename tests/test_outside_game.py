@@ -118,6 +118,14 @@ def test_a_window_over_a_game_that_is_played_on(tmp_path):
     assert start <= 100 and end >= 165
 
 
+def test_a_white_sign_that_passes_by_is_the_games(tmp_path):
+    game = simulate(3, inputs(3, 300))
+    frames = np.repeat(np.array([cv2.resize(frame, SIZE) for frame in game.frames])[..., None], 3, axis=3)
+    for step in range(14):
+        frames[114 + step, 20:150, 12 * step : 12 * step + 130] = with_text(sheet(250), (0, 0, 0))[20:150, :130]
+    assert not outside(replace(game, frames=frames).write(tmp_path / "run"))
+
+
 def test_a_log_can_say_that_the_game_lost_the_focus(play, tmp_path):
     ((start, end),) = outside(showing(play, lambda scene: scene, outside_game=range(90, 150)).write(tmp_path / "run"))
     assert start <= 90 and end >= 150

@@ -141,7 +141,8 @@ def _signs(motion: Motion, playing: np.ndarray, hints: _Hints) -> _Signs:
         is_played = play.mean() >= _HARDLY_EVER and len(samples) >= _LEAST_SAMPLES
         return sign & (not is_played or samples.mean() <= usual_share)
 
-    has_bar, has_words = unusual(motion["bar"] > _BAR, playing, _OFTEN), motion["page_text"] > _A_WORD
+    has_bar = unusual(motion["bar"] > _BAR, playing, _OFTEN)
+    has_words = (motion["page_text"] > _A_WORD) & _holds_still(motion)
     is_page = has_words & ((page > _FULL_PAGE) | (page > _WINDOW_WITH_BAR) & has_bar)
     is_grey, is_laid_out = motion["sheet_grey"] > -0.5, (motion["sheet_text_left"] > _LEFT) | has_bar
     is_sheet = (sheet > np.where(is_grey, _GREY_SHEET, _SHEET)) & (text > _A_FEW_WORDS) & is_laid_out
@@ -157,6 +158,17 @@ def _signs(motion: Motion, playing: np.ndarray, hints: _Hints) -> _Signs:
         bar=has_bar,
         sheet=unusual(is_sheet, playing, _OFTEN),
     )
+
+
+def _holds_still(motion: Motion) -> np.ndarray:
+    """A lamp or a white wall passes by. A page rests, or keeps its size while it scrolls or the game goes on."""
+    samples = np.flatnonzero(~np.isnan(motion["page"]))
+    areas = motion["page"][samples]
+    is_kept = np.abs(np.diff(areas)) < _STEADY * areas[1:]
+    holds = ~(motion["changed"] > _LIVELY)
+    holds[1:] |= holds[:-1]
+    holds[samples[1:][is_kept]] = holds[samples[:-1][is_kept]] = True
+    return holds
 
 
 def _with_lookalikes(sign: np.ndarray, motion: Motion, signature: np.ndarray) -> np.ndarray:
