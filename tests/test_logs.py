@@ -77,6 +77,7 @@ def test_a_table_however_it_was_saved(tmp_path, text):
         (CLEAN.replace("-2", "oops"), "line 3 has 'oops' for 'mouse_dx'"),
         (CLEAN.replace("0.1,", "#REF!,"), "line 3 has '#REF!'"),
         ("frame;mouse_dx\n0;1,200\n", "line 2 has '1,200'"),
+        ("frame;mouse_dx\n0;1.200\n", "line 2 has '1.200'"),
         (CLEAN.replace("-2", "inf"), "line 3 has 'inf'"),
         (CLEAN.replace("1.5", "1,5"), "line 2 has 5 cells"),
         (CLEAN.replace("0.1,1", "0.1,7"), "line 3 has 7 for 'w'"),

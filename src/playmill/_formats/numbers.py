@@ -51,7 +51,9 @@ def to_numbers(cells: Sequence[Any], mark: str | None, dates: bool = False) -> t
         return (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s"), None
     try:
         values = np.array(cells, float)
-        if mark != "," and values.ndim == 1 and not np.isinf(values).any():
+        # With no mark to go by, a point may be a thousands separator.
+        is_plain = mark == "." or (mark is None and "." not in "".join(map(str, cells)))
+        if is_plain and values.ndim == 1 and not np.isinf(values).any():
             return values, None
     except (TypeError, ValueError, OverflowError):
         pass
@@ -74,7 +76,7 @@ def _date(text: str) -> float | None:
 
 
 def _number(text: str, mark: str | None) -> float | None:
-    """With no mark to go by, 1,200 could be either of two numbers, and so is none."""
+    """With no mark to go by, 1,200 and 1.200 could each be either of two numbers, and so are none."""
     text = unicodedata.normalize("NFKC", text).strip().lower().replace("\N{MINUS SIGN}", "-")
     if text in _EMPTY:
         return np.nan
@@ -82,6 +84,8 @@ def _number(text: str, mark: str | None) -> float | None:
         return _WORDS[word]
     if clock := _CLOCK.fullmatch(text):
         return float(clock[1] or 0) * 3600 + float(clock[2]) * 60 + float(clock[3].replace(",", "."))
+    if mark is None and re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", text):
+        return None
     groups = {".": ", '", ",": ". '", None: " '"}[mark]
     if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{groups}]\d{{3}})+([.,]\d*)?", text):
         text = re.sub(f"[{groups}]", "", text)
