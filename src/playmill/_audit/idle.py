@@ -5,10 +5,9 @@ import numpy as np
 from playmill._audit.picture import NOISE
 from playmill._audit.play import Play
 from playmill._audit.series import delayed, mask_of, runs, smooth
-from playmill._episode.controls import is_additive
+from playmill._episode.controls import DEAD_ZONE, is_additive
 
 _LEAST = 3  # seconds; a shorter wait is part of playing
-_DEAD_ZONE = 0.1  # of a stick, which never rests at exactly 0
 
 
 def idle_frames(play: Play) -> np.ndarray:
@@ -23,7 +22,7 @@ def idle_frames(play: Play) -> np.ndarray:
 def _acting(play: Play) -> np.ndarray:
     acting = np.zeros(play.picture.frames, bool)
     for name, values, moves in zip(play.controls, play.actions.T, play.response.moves, strict=True):
-        dead_zone = _DEAD_ZONE * name.startswith("pad_")
+        dead_zone = DEAD_ZONE * name.startswith("pad_")
         used = np.abs(values) > dead_zone
         if not (is_additive(name) or moves) and used.sum() >= 0.95 * play.covered.sum():
             # A run key that stays down, or a joint's target, acts only where it changes.

@@ -13,7 +13,7 @@ import numpy as np
 
 from playmill._audit.screens import screen_frames, unlike
 from playmill._audit.series import mask_of, runs, smooth
-from playmill._episode.controls import IN_MENU, OUTSIDE_GAME, is_additive
+from playmill._episode.controls import DEAD_ZONE, IN_MENU, OUTSIDE_GAME, is_additive
 from playmill._episode.log import Inputs, Log
 from playmill._motion.record import Motion
 
@@ -103,7 +103,7 @@ def outside_spans(motion: Motion, log: Log, inputs: Inputs) -> list[Span]:
 
 def _hints(log: Log, inputs: Inputs) -> _Hints:
     def down(is_chosen: Callable[[str], object]) -> np.ndarray:
-        return (np.abs(inputs.actions[:, [bool(is_chosen(name)) for name in log.controls]]) > 0.1).any(1)
+        return (np.abs(inputs.actions[:, [bool(is_chosen(name)) for name in log.controls]]) > DEAD_ZONE).any(1)
 
     def state(name: str) -> np.ndarray:
         return inputs.state[:, log.state.index(name)] > 0 if name in log.state else np.zeros(len(inputs.state), bool)

@@ -13,7 +13,7 @@ from playmill._audit.result import Case
 from playmill._audit.robot import aligned_steps
 from playmill._audit.series import mask_of, runs, smooth
 from playmill._audit.slideshow import find_slideshows
-from playmill._episode.controls import device_of
+from playmill._episode.controls import DEAD_ZONE, device_of
 from playmill._episode.recording import Reading
 from playmill._episode.timeline import Timeline
 from playmill._motion.record import Motion
@@ -24,7 +24,6 @@ _UNLESS_DECLARED = (
 )
 _SYMPTOMS = ("frozen_video", "missing_input", "no_response", "blocked")
 _SAME_CAUSE = 0.7  # the share of a symptom's span that must lie in its cause's
-_DEAD_ZONE = 0.1
 
 
 def with_unusable(case: Case, motion: Motion, timeline: Timeline, reading: Reading) -> Case:
@@ -57,7 +56,7 @@ def acting_frames(case: Case, timeline: Timeline) -> np.ndarray:
     if case.arm:
         acting = are_moving(aligned_steps(timeline, case.arm.following, case.repair.alignment.offsets[0]), timeline.fps)
     elif case.recording.has_inputs:
-        acting = (np.abs(timeline.inputs(case.repair).actions) > _DEAD_ZONE).any(1)
+        acting = (np.abs(timeline.inputs(case.repair).actions) > DEAD_ZONE).any(1)
     else:
         return np.ones(timeline.frames, bool)
     return smooth(acting, timeline.fps / 2) > 0

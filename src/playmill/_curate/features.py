@@ -14,7 +14,7 @@ from playmill._audit.screens import menu_frames
 from playmill._audit.series import running_median, window_means, window_sums
 from playmill._audit.travel import read_travel, seen_travel
 from playmill._curate.other_features import footage_features, footage_path, joint_motion
-from playmill._episode.controls import is_additive
+from playmill._episode.controls import DEAD_ZONE, is_additive
 from playmill._motion.record import Motion
 from playmill._path.path import CameraPath
 from playmill._path.scores import span_scores
@@ -46,8 +46,6 @@ FEATURES = {
 }
 PER_CONTROL = ("pixel_shift_", "share_")
 
-_DEAD_ZONE = 0.1  # of a stick, which never rests at exactly 0
-
 
 def is_feature(name: str) -> bool:
     return name in FEATURES or any(name.startswith(prefix) and name != prefix for prefix in PER_CONTROL)
@@ -65,7 +63,7 @@ def window_features(
         return window_means(series, starts, ends, where)
 
     steady = partial(running_median, length=play.frames(0.15))
-    active = np.abs(play.actions) > [_DEAD_ZONE * name.startswith("pad_") for name in play.controls]
+    active = np.abs(play.actions) > [DEAD_ZONE * name.startswith("pad_") for name in play.controls]
     shift, travel = steady(seen_shift(play)[:, :TURN]), read_travel(play, true_travel(pose))
     collisions = find_collisions(play, travel)
     turning = mean(np.hypot(*(play.look * true_turn(case.recording)).T))

@@ -9,6 +9,7 @@ POSE = ("pos_x", "pos_y", "pos_z", "yaw", "pitch")
 MOUSE = ("mouse_dx", "mouse_dy")
 IN_MENU = "in_menu"  # state: 1 while the controls work a menu, and not the player or the camera
 OUTSIDE_GAME = "outside_game"  # state: 1 while another window has the focus
+DEAD_ZONE = 0.1  # of a stick, which never rests at exactly 0
 CONFIDENCE = "input_confidence"  # state: the chance that a row of inferred inputs is right
 
 _SIDED = "shift|ctrl|control|alt|meta|cmd|command|super|win|option"
