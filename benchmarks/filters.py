@@ -20,12 +20,7 @@ import cv2
 import numpy as np
 
 from playmill._audit.corpus import audit_recordings, open_source
-from playmill._audit.idle import idle_frames
-from playmill._audit.picture import read_picture
-from playmill._audit.play import Play, as_played, load_timeline
 from playmill._audit.result import Case, EpisodeAudit
-from playmill._audit.screens import menu_frames, screen_frames
-from playmill._audit.series import mask_of, runs
 from playmill._curate.features import FEATURES
 from playmill._curate.measure import measure_table
 from playmill._curate.near_duplicates import duplicate_shares
@@ -35,8 +30,13 @@ from playmill._curate.windows import Windows
 from playmill._demo.damage import Take
 from playmill._episode.recording import Recording
 from playmill._motion.measure import measure_videos
+from playmill._motion.picture import read_picture
 from playmill._motion.record import Motion
+from playmill._play.idle import idle_frames
+from playmill._play.play import Play, as_played, load_timeline
+from playmill._play.screens import menu_frames, screen_frames
 from playmill._run.pool import Pool, no_progress
+from playmill._series import mask_of, runs
 from playmill._video.index import index_video
 from playmill._video.read import read_frames
 from playmill._video.source import Video

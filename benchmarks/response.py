@@ -17,14 +17,14 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import playmill
-from playmill._audit.collisions import unhindered
-from playmill._audit.equations import terms
-from playmill._audit.presses import press_equations, seen_shift
-from playmill._audit.series import mask_of, runs
-from playmill._audit.travel import read_travel
 from playmill._diagnose.curves import term_sizes, ways_of
 from playmill._diagnose.study import Opened
 from playmill._diagnose.tally import Tally, total_of
+from playmill._play.collisions import unhindered
+from playmill._play.equations import terms
+from playmill._play.presses import press_equations, seen_shift
+from playmill._play.travel import read_travel
+from playmill._series import mask_of, runs
 from playmill._video.index import index_video
 from playmill._video.read import luma, read_frames
 from playmill._video.write import VideoWriter

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from world import DEGREES_PER_COUNT, FPS, game, inputs, simulate
 
 import playmill
-from playmill._audit.equations import TERMS, Equations, terms
 from playmill._diagnose import curves
 from playmill._diagnose.difference import differences
 from playmill._diagnose.estimate import Estimate
 from playmill._diagnose.figures import Figure
+from playmill._play.equations import TERMS, Equations, terms
 
 seeded = settings(derandomize=True, max_examples=30, deadline=None, database=None)
 PHYSICS = {"base": {"pace": 0.5}, "fast": {"pace": 0.75}, "icy": {"pace": 0.5, "grip": 0.12}}

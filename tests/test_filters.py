@@ -13,17 +13,17 @@ from hypothesis.extra.numpy import arrays
 from world import BAR, HEIGHT, WIDTH, Game, game, inputs, simulate, write_csv
 
 from playmill._audit.corpus import audit_recordings, open_source
-from playmill._audit.idle import idle_frames
-from playmill._audit.picture import read_picture
-from playmill._audit.play import as_played, load_timeline
-from playmill._audit.screens import menu_frames, screen_frames
-from playmill._audit.series import mask_of, runs
 from playmill._curate.near_duplicates import duplicate_shares
 from playmill._curate.outliers import are_outliers, outlier_scores
 from playmill._curate.table import join_table
 from playmill._curate.windows import Windows
+from playmill._motion.picture import read_picture
 from playmill._motion.record import Motion
+from playmill._play.idle import idle_frames
+from playmill._play.play import as_played, load_timeline
+from playmill._play.screens import menu_frames, screen_frames
 from playmill._run.pool import Pool, no_progress
+from playmill._series import mask_of, runs
 
 STOP, RESUME = 150, 210
 

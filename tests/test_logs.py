@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from world import FPS, KEYS, Game, events_of, game, write_csv
 
 from playmill import PlaymillError
-from playmill._audit.play import load_timeline
 from playmill._episode.log import EventLog, TableLog
 from playmill._episode.recording import Recording
 from playmill._episode.timeline import Repair, Timeline
 from playmill._formats.logs import PlainLog
 from playmill._formats.meta import read_meta
+from playmill._play.play import load_timeline
 from playmill._video.source import steady_index
 
 CLEAN = "time,w,mouse_dx,health\n0.0,0,1.5,100\n0.1,1,-2,100\n0.2,1,1200,90\n"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from playmill._audit.findings import LEFT_OUT, Finding
-from playmill._audit.series import mask_of, runs
 from playmill._motion.record import COLUMNS, ROWS, Motion
+from playmill._series import mask_of, runs
 
 # Shares of the picture.
 _CURSOR = 0.002  # a capture that fails often still shows the cursor

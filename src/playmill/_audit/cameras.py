@@ -9,13 +9,13 @@ from playmill._audit.blank import find_blanks
 from playmill._audit.damage import find_damage
 from playmill._audit.findings import LEFT_OUT, Finding, count
 from playmill._audit.freezes import footage_freezes
-from playmill._audit.picture import read_picture
 from playmill._audit.result import Case
 from playmill._audit.robot import frozen, see
 from playmill._audit.slideshow import find_slideshows
 from playmill._audit.unusable import acting_frames, with_cause
 from playmill._episode.timeline import Timeline
 from playmill._errors import PlaymillError
+from playmill._motion.picture import read_picture
 from playmill._motion.record import Motion
 
 _WHOLE = "`curate` leaves the recording out. Mend the camera's file, or take the camera out of the dataset."

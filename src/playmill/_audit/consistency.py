@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from playmill._audit.evidence import sharpen
-from playmill._audit.picture import NOISE
-from playmill._audit.play import Play
-from playmill._audit.series import smooth
+from playmill._motion.picture import NOISE
+from playmill._play.play import Play
+from playmill._series import smooth
 
 VERDICTS = ("consistent", "inconsistent", "inconclusive")
 

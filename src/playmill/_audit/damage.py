@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from playmill._audit.findings import LEFT_OUT, Finding, count
-from playmill._audit.series import mask_of, runs
 from playmill._motion.record import Motion
+from playmill._series import mask_of, runs
 
 
 def find_damage(motion: Motion) -> Iterator[Finding]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from playmill._audit.findings import Finding
 from playmill._audit.result import Case
-from playmill._audit.series import runs, smooth
 from playmill._motion.record import COLUMNS, ROWS, Motion
+from playmill._series import runs, smooth
 
 _APART = 6  # frames between the two thumbnails of one mark
 _CROWD = 32  # each mark is compared with this many of its equals, so that a common loading screen stays cheap

@@ -13,22 +13,22 @@ from playmill._audit.consistency import judge_frames
 from playmill._audit.damage import find_damage
 from playmill._audit.findings import Finding
 from playmill._audit.freezes import footage_freezes
-from playmill._audit.joints import find_following, is_robot
 from playmill._audit.misreadings import best_reading, with_clock_faults
-from playmill._audit.picture import Picture, read_picture
-from playmill._audit.play import OutsideMenus, Play, as_played, load_timeline
 from playmill._audit.result import Case, EpisodeAudit
-from playmill._audit.series import runs
 from playmill._audit.spans import find_spans
-from playmill._audit.sync import Sync, find_sync
+from playmill._audit.sync import find_sync
 from playmill._audit.timing import drift_rate, repaired, timing_findings
 from playmill._audit.unusable import with_unusable
 from playmill._audit.whole import effects, inverted_axes, inverted_axis, is_unrelated, mismatch, why_not
 from playmill._episode.edits import LogEdits
 from playmill._episode.recording import Reading, Recording
-from playmill._episode.timeline import Alignment, Repair, Timeline
+from playmill._episode.timeline import Alignment, Repair, Sync, Timeline
 from playmill._errors import PlaymillError, WriteError
+from playmill._motion.picture import Picture, read_picture
 from playmill._motion.record import Motion, at_rate
+from playmill._play.joints import find_following, is_robot
+from playmill._play.play import OutsideMenus, Play, as_played, load_timeline
+from playmill._series import runs
 
 if TYPE_CHECKING:
     from playmill._audit.baseline import Baseline

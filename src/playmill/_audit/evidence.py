@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from playmill._audit.picture import NOISE
-from playmill._audit.series import delayed
 from playmill._audit.track import Scorer, padded
+from playmill._motion.picture import NOISE
+from playmill._series import delayed
 
 JUMP = 9.0  # the evidence that a change of offset must bring; a frame that turns just as its row says earns about 1
 

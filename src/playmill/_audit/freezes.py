@@ -10,9 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from playmill._audit.findings import LEFT_OUT, Finding
-from playmill._audit.joints import are_moving
-from playmill._audit.picture import Picture
-from playmill._audit.series import runs
+from playmill._motion.picture import Picture
+from playmill._play.joints import are_moving
+from playmill._series import runs
 
 
 class _Still(NamedTuple):

@@ -10,10 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from playmill._audit.joints import are_moving
-from playmill._audit.series import delayed, smooth
 from playmill._audit.track import MAX_DRIFT, REACH
 from playmill._motion.record import Motion
+from playmill._play.joints import are_moving
+from playmill._series import delayed, smooth
 
 SURE = 9.0  # log odds that a lag needs, as chance finds about 5 somewhere
 LIKELY = 4.0  # the same for one that was expected

@@ -9,9 +9,8 @@ import numpy as np
 from playmill._audit.consistency import VERDICTS, verdict_codes
 from playmill._audit.findings import Finding
 from playmill._audit.robot import Arm
-from playmill._audit.sync import Sync
 from playmill._episode.recording import Recording
-from playmill._episode.timeline import Repair
+from playmill._episode.timeline import Repair, Sync
 
 if TYPE_CHECKING:
     from playmill._audit.baseline import Judgement

@@ -10,13 +10,12 @@ import numpy as np
 
 from playmill._audit.findings import Finding, count
 from playmill._audit.freezes import robot_freezes
-from playmill._audit.joints import Following, are_moving, joint_steps
 from playmill._audit.match import LIKELY, SURE, Match, match_motion
-from playmill._audit.picture import Picture
-from playmill._audit.series import mask_of, running_median, smooth, window_means
-from playmill._audit.sync import Sync
 from playmill._episode.log import TableLog
-from playmill._episode.timeline import Alignment, Timeline
+from playmill._episode.timeline import Alignment, Sync, Timeline
+from playmill._motion.picture import Picture
+from playmill._play.joints import Following, are_moving, joint_steps
+from playmill._series import mask_of, running_median, smooth, window_means
 
 SLOWEST_ARM = 0.5  # seconds by which an arm may trail its commands
 

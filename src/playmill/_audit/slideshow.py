@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from playmill._audit.findings import LEFT_OUT, Finding
-from playmill._audit.series import runs, smooth
 from playmill._motion.record import Motion
+from playmill._series import runs, smooth
 
 _SHORTEST_HOLD, _LONGEST_HOLD = 0.45, 3.5  # seconds for which each picture stays
 _SHORTEST_SPAN = 1.8  # seconds

@@ -6,10 +6,10 @@ import numpy as np
 
 from playmill._audit.evidence import sharpen, support
 from playmill._audit.findings import LEFT_OUT, Finding
-from playmill._audit.picture import NOISE, Picture
-from playmill._audit.play import Play
-from playmill._audit.series import mask_of, runs, smooth
 from playmill._episode.controls import is_additive
+from playmill._motion.picture import NOISE, Picture
+from playmill._play.play import Play
+from playmill._series import mask_of, runs, smooth
 
 
 def find_spans(play: Play) -> list[Finding]:

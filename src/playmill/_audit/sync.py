@@ -1,28 +1,19 @@
 """Measure where a log lies against its picture."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from playmill._audit.align import Path, best_path, jump_span, last_confirmed
 from playmill._audit.evidence import Evidence, sharpen
-from playmill._audit.picture import NOISE, Picture
-from playmill._audit.response import busiest, look_gains
-from playmill._audit.series import whiten, with_momentum
 from playmill._audit.track import REACH, Scorer, Track, explained, follow
 from playmill._episode.controls import is_additive
 from playmill._episode.log import TableLog
-from playmill._episode.timeline import Alignment, Timeline
-
-
-@dataclass(frozen=True)
-class Sync:
-    alignment: Alignment
-    blur: int = 0  # frames by which it may be out, when only movement told, whose momentum hides the timing
-    beat: int = 1  # frames that must be taken together before log and picture agree
-    jumps: list[tuple[int, int]] = field(default_factory=list)  # for each jump, the frames among which it lies
-    confirmed: int | None = None  # the last frame whose turning bears the alignment out
+from playmill._episode.timeline import Alignment, Sync, Timeline
+from playmill._motion.picture import NOISE, Picture
+from playmill._play.gains import busiest, look_gains
+from playmill._series import whiten, with_momentum
 
 
 def find_sync(timeline: Timeline, picture: Picture, lag: int) -> Sync | None:

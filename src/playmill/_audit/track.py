@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from playmill._audit.series import runs
+from playmill._series import runs
 
 REACH = 2.6  # seconds of offset that are always searched, either way
 MAX_DRIFT = 0.06

@@ -6,10 +6,10 @@ import numpy as np
 
 from playmill._audit.evidence import sharpen
 from playmill._audit.findings import Finding, count
-from playmill._audit.picture import NOISE
-from playmill._audit.play import Play
-from playmill._audit.response import Response
-from playmill._audit.sync import Sync
+from playmill._episode.timeline import Sync
+from playmill._motion.picture import NOISE
+from playmill._play.gains import Response
+from playmill._play.play import Play
 
 _DIRECTIONS = [
     ("turns left", "turns right"),

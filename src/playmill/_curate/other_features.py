@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from playmill._audit.joints import REST, are_continuous, commanded, steadied
-from playmill._audit.play import Play
-from playmill._audit.screens import screen_frames
-from playmill._audit.series import mask_of, running_median, runs, window_means
-from playmill._audit.travel import seen_travel
 from playmill._episode.recording import Recording
 from playmill._path.path import CameraPath, from_steps
 from playmill._path.sources import field_of_view, true_turn
+from playmill._play.joints import REST, are_continuous, commanded, steadied
+from playmill._play.play import Play
+from playmill._play.screens import screen_frames
+from playmill._play.travel import seen_travel
+from playmill._series import mask_of, running_median, runs, window_means
 
 
 def joint_motion(play: Play) -> tuple[dict[str, np.ndarray], np.ndarray]:

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from playmill._audit.play import load_timeline
 from playmill._audit.result import Case
 from playmill._curate.functions import Function, users_code
 from playmill._curate.table import WindowTable
 from playmill._curate.windows import Cutting, applied_repair
 from playmill._errors import PlaymillError
 from playmill._motion.record import Motion
+from playmill._play.play import load_timeline
 from playmill._run.pool import Pool, Progress
 from playmill._video.read import converted
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from playmill._audit.corpus import audit_recordings, open_source
-from playmill._audit.presses import AHEAD, alike_rates
 from playmill._diagnose.curves import USUAL, Way
 from playmill._diagnose.difference import Difference, differences
 from playmill._diagnose.pairs import pair_up
@@ -18,6 +17,7 @@ from playmill._episode.controls import is_additive
 from playmill._errors import PlaymillError
 from playmill._formats.no_inputs import assuming_no_inputs
 from playmill._motion.record import Motion
+from playmill._play.presses import AHEAD, alike_rates
 from playmill._run.pool import Pool, Progress, Workers, no_progress
 
 _MAPPED = 300  # recordings of each side whose paths are drawn

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from playmill._audit.equations import Equations, terms
-from playmill._audit.presses import TURN
+from playmill._play.equations import Equations, terms
+from playmill._play.presses import TURN
 
 RATE = 40  # samples a second, whatever the recordings' own rate
 LENGTHS = (0.1, 0.25, 0.5)  # seconds of press

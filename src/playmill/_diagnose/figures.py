@@ -5,8 +5,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from playmill._audit.equations import Equations
-from playmill._audit.presses import gait_of
 from playmill._diagnose.curves import (
     LENGTHS,
     USUAL,
@@ -20,6 +18,8 @@ from playmill._diagnose.curves import (
 from playmill._diagnose.study import WINDOW_SECONDS
 from playmill._diagnose.tally import Tally
 from playmill._episode.controls import is_additive
+from playmill._play.equations import Equations
+from playmill._play.presses import gait_of
 
 
 class Figure(NamedTuple):

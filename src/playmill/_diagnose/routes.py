@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from playmill._audit.result import Case
-from playmill._audit.series import runs
 from playmill._diagnose.estimate import plain
 from playmill._diagnose.study import Opened
 from playmill._motion.record import Motion
@@ -15,6 +14,7 @@ from playmill._path.path import CameraPath, Source, from_steps
 from playmill._path.scores import impossible_steps, span_scores
 from playmill._path.sources import field_of_view, inputs_path
 from playmill._path.tum import write_tum
+from playmill._series import runs
 
 _POINTS = 1000  # of a recording, for the maps
 

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from playmill._audit.equations import Equations
+from playmill._play.equations import Equations
 
 KINDS = 6 * 6 * 4  # cells of aim speed, movement speed and input entropy
 

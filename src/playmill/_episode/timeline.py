@@ -24,6 +24,15 @@ class Alignment:
 
 
 @dataclass(frozen=True)
+class Sync:
+    alignment: Alignment
+    blur: int = 0  # frames by which it may be out, when only movement told, whose momentum hides the timing
+    beat: int = 1  # frames that must be taken together before log and picture agree
+    jumps: list[tuple[int, int]] = field(default_factory=list)  # for each jump, the frames among which it lies
+    confirmed: int | None = None  # the last frame whose turning bears the alignment out
+
+
+@dataclass(frozen=True)
 class Repair:
     """What is done to a log to make it fit its picture."""
 

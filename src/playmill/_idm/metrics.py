@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from playmill._audit.series import runs
 from playmill._episode.controls import MOUSE
+from playmill._series import runs
 
 MOVEMENT = ("moves left", "moves right", "moves back", "moves forward")
 RARE = 0.01  # a key that is down in a smaller share of the frames is left out of the mean F1

@@ -9,17 +9,17 @@ import numpy as np
 
 from playmill._audit.consistency import VERDICTS, verdict_codes
 from playmill._audit.findings import count
-from playmill._audit.picture import read_picture
-from playmill._audit.play import as_played, load_timeline
 from playmill._audit.result import Case
-from playmill._audit.screens import menu_frames
-from playmill._audit.series import mask_of
 from playmill._curate.split import group_of
 from playmill._curate.units import mouse_scale
 from playmill._episode.controls import MOUSE
 from playmill._episode.recording import Recording
+from playmill._motion.picture import read_picture
 from playmill._motion.record import Motion
+from playmill._play.play import as_played, load_timeline
+from playmill._play.screens import menu_frames
 from playmill._run.pool import Pool
+from playmill._series import mask_of
 
 UNTITLED = "untitled"
 _ALIKE = 1.3  # measured scales within this factor of a player's usual one are taken to be that one

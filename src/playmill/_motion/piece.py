@@ -11,6 +11,7 @@ from playmill._motion.camera import fit_camera
 from playmill._motion.flow import measure_flow
 from playmill._motion.grid import HEIGHT, WIDTH, shrink
 from playmill._motion.interface import InterfaceSampler
+from playmill._motion.local import SERIES, measure_local
 from playmill._motion.mask import scene_mask
 from playmill._motion.record import COLUMNS, ROW, ROWS, STEP, Piece
 from playmill._run.watch import beat
@@ -29,12 +30,14 @@ def measure_piece(video: Video, index: VideoIndex, start: int, end: int) -> Piec
         np.full(end - start, np.nan, ROW),
         np.zeros((end - start, ROWS * COLUMNS), np.uint8),
         np.full((end - start, 2, ROWS, COLUMNS), np.nan, np.float16),
+        np.zeros((end - start, SERIES), np.float16),
     )
     with one_thread():
         sampler = InterfaceSampler(float(index.fps))
         for first, small, decoded in _blocks(video, index, start, end, sampler):
             part = slice(first - start, first - start + len(small) - 1)
-            _measure_block(small, decoded, Piece(piece.rows[part], piece.signature[part], piece.flow[part]))
+            block = Piece(piece.rows[part], piece.signature[part], piece.flow[part], piece.local[part])
+            _measure_block(small, decoded, block)
     for number, interface in sampler.samples.items():
         for name, value in interface._asdict().items():
             piece.rows[name][number - start : number - start + 1] = value
@@ -91,6 +94,7 @@ def _measure_block(small: np.ndarray, decoded: np.ndarray, out: Piece) -> None:
         rows["changed"] = (change > 3).astype(np.float32) @ scene
         grid = np.stack([flow.u / WIDTH, flow.v / HEIGHT], 1)
         out.flow[first : first + _BATCH] = grid.reshape(-1, 2, ROWS, COLUMNS)
+        out.local[first : first + _BATCH] = measure_local(frames)
     size = (COLUMNS, ROWS * (len(small) - 1))
     out.signature[:] = cv2.resize(small[:-1].reshape(-1, WIDTH), size, interpolation=cv2.INTER_AREA).reshape(
         len(small) - 1, -1
@@ -99,6 +103,7 @@ def _measure_block(small: np.ndarray, decoded: np.ndarray, out: Piece) -> None:
     out.rows["detail"] = _detail(small[:-1], out.signature)
     broken = ~(decoded[:-1] & decoded[1:])
     out.flow[broken] = np.nan
+    out.local[broken] = 0
     for name in STEP:
         out.rows[name][broken] = np.nan
 

@@ -13,7 +13,7 @@ from playmill._run.cache import entry
 from playmill._run.files import atomic
 from playmill._video.index import VideoIndex
 
-VERSION = 2  # part of the cache's path: raise it whenever a measurement changes
+VERSION = 3  # part of the cache's path: raise it whenever a measurement changes
 COLUMNS, ROWS = 16, 9
 
 # Row i describes frame i and the step from it to frame i + 1. A step that could not be measured is NaN.
@@ -41,6 +41,7 @@ class Piece:
     rows: np.ndarray  # (frames,) of ROW
     signature: np.ndarray  # (frames, ROWS * COLUMNS) uint8
     flow: np.ndarray  # (frames, 2, ROWS, COLUMNS) float16
+    local: np.ndarray  # (frames, series) float16
 
 
 class Motion:
@@ -91,6 +92,10 @@ class Motion:
         """(frames, 2, 9, 16): each cell's step to the right and down, as a share of the picture's width and height."""
         return self._load("flow")
 
+    def local(self) -> np.ndarray:
+        """(frames, series): the motion of small things, as `measure_local` defines it."""
+        return self._load("local")
+
     def flow_blocks(self) -> Iterator[np.ndarray]:
         """The same in order, without holding all of it."""
         with self.path.open("rb") as stored, zipfile.ZipFile(stored) as archive, archive.open("flow.npy") as file:
@@ -106,6 +111,7 @@ class Motion:
     def store(self, index: VideoIndex, pieces: Iterable[Piece]) -> None:
         """Write the pieces as they arrive, so that a long video's flow is never all in memory."""
         rows, signature = np.empty(index.frames, ROW), np.empty((index.frames, ROWS * COLUMNS), np.uint8)
+        local = []
         with atomic(self.path) as partial, zipfile.ZipFile(partial, "w") as archive:
             with archive.open("flow.npy", "w", force_zip64=True) as file:
                 shape = (index.frames, 2, ROWS, COLUMNS)
@@ -115,9 +121,10 @@ class Motion:
                     end = start + len(piece.rows)
                     rows[start:end], signature[start:end], start = piece.rows, piece.signature, end
                     file.write(piece.flow.tobytes())
+                    local.append(piece.local)
             ratios = (*index.tick.as_integer_ratio(), *index.fps.as_integer_ratio())
             facts = np.array([*ratios, index.width, index.height, index.by_pts, index.promised_frames], np.int64)
             arrays = {"rows": rows, "signature": signature, "pts": index.pts, "keyframes": index.keyframes}
-            for name, array in {**arrays, "facts": facts}.items():
+            for name, array in {**arrays, "local": np.concatenate(local), "facts": facts}.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                     np.save(file, array)

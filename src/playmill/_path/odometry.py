@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from playmill._audit.series import smooth
 from playmill._motion.record import Motion
 from playmill._path.geometry import PITCH, TRAVEL, TURN, inverse, levelling
 from playmill._path.lens import find_field_of_view
@@ -17,6 +16,7 @@ from playmill._path.teleports import find_teleports
 from playmill._path.tilt import smooth_tilt
 from playmill._path.tracker import Step, Tracker
 from playmill._path.view import View
+from playmill._series import smooth
 from playmill._video.source import Video
 
 VERSION = 3  # part of the cache's path: raise it whenever a measurement changes

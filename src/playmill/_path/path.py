@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from playmill._audit.series import running_median
+from playmill._series import running_median
 
 Source = Literal["pose", "inputs", "video"]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from playmill._audit.series import delayed, window_sums
 from playmill._path.path import CameraPath, usual_step
+from playmill._series import delayed, window_sums
 
 _FASTEST_TURN = np.radians(3000)  # a second; the quickest flicks of a wrist stay below it
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from playmill._audit.play import Play
-from playmill._audit.series import running_median
-from playmill._audit.travel import seen_travel
 from playmill._episode.recording import Recording
 from playmill._episode.timeline import Repair, Timeline
 from playmill._path.path import CameraPath, from_pose, from_steps
+from playmill._play.play import Play
+from playmill._play.travel import seen_travel
+from playmill._series import running_median
 
 
 def field_of_view(recording: Recording) -> float | None:

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from playmill._audit.picture import read_picture
+from playmill._motion.picture import read_picture
 from playmill._motion.record import COLUMNS, Motion
 from playmill._path.glimpse import Glimpse
 from playmill._path.pictures import find_scene, read_pictures, unchanged

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill._audit.picture import NOISE
-from playmill._audit.series import smooth, whiten, with_momentum
+from playmill._motion.picture import NOISE
 from playmill._score.game import Answer, Game
 from playmill._score.takes import Take
+from playmill._series import smooth, whiten, with_momentum
 
 _FLICK = 0.5  # radians in a step, beyond which too little of the picture is left to measure
 MOVING = 0.15  # of the usual speed

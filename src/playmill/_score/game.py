@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from playmill._audit.picture import NOISE
-from playmill._audit.play import Play
-from playmill._audit.response import learn_response
-from playmill._audit.series import delayed, running_median, with_momentum
-from playmill._audit.travel import read_travel
 from playmill._episode.controls import is_additive
+from playmill._motion.picture import NOISE
+from playmill._play.gains import learn_response
+from playmill._play.play import Play
+from playmill._play.travel import read_travel
 from playmill._score.takes import Real, Take
+from playmill._series import delayed, running_median, with_momentum
 
 
 @dataclass(frozen=True)

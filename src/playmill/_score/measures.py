@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from playmill._audit.series import smooth
 from playmill._errors import PlaymillError
 from playmill._score import controls, physics, places
 from playmill._score.controls import Sign
 from playmill._score.game import Answer, Game
 from playmill._score.takes import Take
+from playmill._series import smooth
 
 SECONDS = 8.0  # of a stretch
 LEAST_SECONDS = 4.0

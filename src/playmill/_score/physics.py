@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from playmill._audit.picture import NOISE
-from playmill._audit.series import smooth
+from playmill._motion.picture import NOISE
 from playmill._score.controls import MOVING, Sign, travel_gains, travelling
 from playmill._score.game import Answer
+from playmill._series import smooth
 
 
 def speed(answer: Answer) -> Sign:

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from playmill._audit.series import delayed, smooth
 from playmill._motion.record import COLUMNS, ROWS
 from playmill._score.controls import MOVING, Sign, travel_gains
 from playmill._score.game import Answer
+from playmill._series import delayed, smooth
 
 # The log odds of a jump: a logistic regression on spliced play, as `benchmarks/jump_weights.py` prints it.
 WEIGHTS = {

@@ -6,13 +6,13 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from playmill._audit.series import runs
 from playmill._episode.controls import is_additive
 from playmill._errors import PlaymillError
 from playmill._score.controls import MOVING, travel_gains, travelling, turning
 from playmill._score.game import Answer, Game
 from playmill._score.places import jumps, likeness
 from playmill._score.takes import Take
+from playmill._series import runs
 
 KINDS = ("replay", "hold", "replay", "wall", "replay", "spin", "replay", "out_and_back")  # in turn
 _APPROACH = 0.4  # seconds before a wall

@@ -9,19 +9,19 @@ import numpy as np
 
 from playmill._audit.corpus import audit_recordings
 from playmill._audit.findings import count
-from playmill._audit.picture import Picture, read_picture
-from playmill._audit.play import load_timeline
 from playmill._audit.result import Case
-from playmill._audit.series import mask_of
 from playmill._curate.units import SCALE, mouse_scale
 from playmill._episode.controls import IN_MENU, MOUSE
 from playmill._episode.recording import Recording
 from playmill._episode.timeline import Repair
 from playmill._errors import PlaymillError
 from playmill._motion.measure import measure_videos
+from playmill._motion.picture import Picture, read_picture
 from playmill._motion.record import Motion
+from playmill._play.play import load_timeline
 from playmill._run.memo import fingerprint
 from playmill._run.pool import Pool, Progress
+from playmill._series import mask_of
 from playmill._video.source import Reduced, Video
 
 _MOST_SECONDS = 3600  # of real play: more would cost time and tell no more

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from playmill._audit.play import load_timeline
 from playmill._audit.result import Case, Sources
 from playmill._episode.timeline import Repair, Timeline, source_frames
 from playmill._motion.record import Motion
+from playmill._play.play import load_timeline
 from playmill._run.memo import fingerprint
 from playmill._video.index import VideoIndex
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from playmill._audit.findings import count
-from playmill._audit.picture import read_picture
-from playmill._audit.play import as_played
 from playmill._episode.controls import is_additive
 from playmill._errors import PlaymillError
 from playmill._formats import csgo
+from playmill._motion.picture import read_picture
 from playmill._motion.record import Motion
 from playmill._path.sources import true_turn
+from playmill._play.play import as_played
 from playmill._run.memo import remembered
 from playmill._write.batch import Batch
 from playmill._write.stretches import listed

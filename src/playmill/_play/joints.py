@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill._audit.response import busiest
-from playmill._audit.series import delayed, smooth
-from playmill._audit.track import REACH
 from playmill._episode.controls import POSE
 from playmill._episode.timeline import Repair, Timeline
+from playmill._play.gains import busiest
+from playmill._series import delayed, smooth
 
 REST = 0.05  # of a joint's scale a second, below which it only trembles
 _FOLLOWS = 0.6  # the correlation of speeds from which a state column counts as following an action
+_REACH = 2.6  # seconds by which a state is sought on either side of its action
 _SAMPLE = 3000  # rows that decide which do
 
 
@@ -90,7 +90,7 @@ def find_following(timeline: Timeline) -> Following | None:
     x, y = (steadied(columns, fps).astype(np.float32) for columns in (asked[:, actions], moved[:, state]))
     x, y = ((columns - columns.mean(0)) / (columns.std(0) + 1e-30) for columns in (x, y))
     rows = np.unique(np.linspace(0, len(x) - 1, _SAMPLE).astype(int))
-    reach = min(round(REACH * fps), len(x) // 2, 300)
+    reach = min(round(_REACH * fps), len(x) // 2, 300)
     x, y = x[rows], np.pad(y, ((reach, reach), (0, 0)))
     likeness = np.stack([x.T @ y[rows + shift] / len(rows) for shift in range(2 * reach + 1)])
     # Where names pair the two, a chance likeness to another joint does not count.

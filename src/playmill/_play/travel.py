@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill._audit.picture import NOISE
-from playmill._audit.play import Play
-from playmill._audit.response import busiest
-from playmill._audit.series import delayed, running_median, smooth, with_momentum
 from playmill._episode.controls import is_additive
+from playmill._motion.picture import NOISE
+from playmill._play.gains import busiest
+from playmill._play.play import Play
+from playmill._series import delayed, running_median, smooth, with_momentum
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from playmill._audit.series import runs
 from playmill._motion.record import COLUMNS, ROWS, Motion
 from playmill._motion.shift import median_shift
+from playmill._series import runs
 
 # Speeds are per 1/30 s, whatever the frame rate, so that one set of thresholds serves every video.
 NOISE = 0.01  # radians: the usual error of a measured turn in lively play

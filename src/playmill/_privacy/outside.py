@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill._audit.screens import screen_frames, unlike
-from playmill._audit.series import mask_of, runs, smooth
 from playmill._episode.controls import DEAD_ZONE, IN_MENU, OUTSIDE_GAME, is_additive
 from playmill._episode.log import Inputs, Log
 from playmill._motion.record import Motion
+from playmill._play.screens import screen_frames, unlike
+from playmill._series import mask_of, runs, smooth
 
 Span = tuple[int, int]
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from playmill._audit.picture import NOISE
-from playmill._audit.play import Play
-from playmill._audit.series import delayed, mask_of, runs, smooth
 from playmill._episode.controls import DEAD_ZONE, is_additive
+from playmill._motion.picture import NOISE
+from playmill._play.play import Play
+from playmill._series import delayed, mask_of, runs, smooth
 
 _LEAST = 3  # seconds; a shorter wait is part of playing
 
