@@ -21,11 +21,11 @@ def mask_of(spans: list[tuple[int, int]], length: int) -> np.ndarray:
 
 
 def smooth(series: np.ndarray, length: float) -> np.ndarray:
-    """The mean of the `length` values around each."""
-    total = np.append(0, np.cumsum(series, dtype=float))
+    """The mean of the `length` values or rows around each."""
+    total = np.insert(np.cumsum(series, axis=0, dtype=float), 0, 0, axis=0)
     place, half = np.arange(len(series)), round(length) // 2
     first, last = np.maximum(place - half, 0), np.minimum(place + half + 1, len(series))
-    return (total[last] - total[first]) / (last - first)
+    return ((total[last] - total[first]).T / (last - first)).T
 
 
 def delayed(series: np.ndarray, frames: int) -> np.ndarray:
@@ -44,6 +44,15 @@ def with_momentum(columns: np.ndarray, frames: float) -> np.ndarray:
     for place, column in enumerate(columns.T):
         out[:, place] = np.convolve(column, kernel / kernel.sum())[: len(column)]
     return out
+
+
+def fading(columns: np.ndarray, frames: float) -> np.ndarray:
+    """Each row plus what is left of the earlier ones, which fade to 37% in `frames`. Noise keeps its spread."""
+    total, kept, apart = columns.copy(), float(np.exp(-1 / frames)), 1
+    while apart < min(6 * frames, len(columns)):
+        total[apart:] += kept**apart * total[:-apart]
+        apart *= 2
+    return total * (1 - kept**2) ** 0.5
 
 
 def robust_fit(x: np.ndarray, y: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,202 +1,211 @@
-"""From a track to the simplest exact alignment: one offset, a drift, jumps, or a drift with jumps."""
+"""From a track to the simplest alignment that explains it: one offset, a drift, jumps, or a drift with jumps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from playmill._audit.evidence import JUMP, Evidence
-from playmill._audit.track import MAX_DRIFT, Track
+from playmill._audit.evidence import Evidence
+from playmill._audit.track import JUMP, MAX_DRIFT, Track, best_sequence
 
-# The evidence that a drift must bring, and an offset.
-_DRIFT = 7.0
-_OFFSET = 2.0
+_DRIFT = 9.0  # nats that a drift must bring
+_DRIFT_SHARE = 0.15  # and of all the evidence: a latency that wanders lets some drift gain a little
+_KNOWN_JUMP = 0.5 * JUMP  # for a jump of just the size by which the lengths differ
+_MOST_LAGS = 100  # of the track's, that are tried as a stretch's lag
+_SAMPLE = 3000  # steps of a stretch that decide its exact slope
+_LIKELY = 6.0  # nats below the best place for a jump, down to which others count as possible
+
+
+class Stretch(NamedTuple):
+    start: int
+    end: int
+    lag: float
 
 
 @dataclass(frozen=True)
 class Path:
-    """Step p matches row p - round(drift * p + lags[s]), in the stretch s that holds p."""
+    """Step p matches row p - round(drift * p + lag), by the stretch that holds p."""
 
-    starts: list[int]
-    lags: list[float]
+    stretches: list[Stretch]
     drift: float = 0.0
-    score: float = 0.0
+
+    @classmethod
+    def straight(cls, lag: int, steps: int) -> Self:
+        return cls([Stretch(0, steps, lag)])
+
+    @property
+    def is_straight(self) -> bool:
+        return len(self.stretches) == 1 and not self.drift
+
+    @property
+    def first_lag(self) -> int:
+        return round(self.stretches[0].lag)
+
+    @property
+    def lags(self) -> np.ndarray:
+        """For each step."""
+        return np.concatenate([_line(np.arange(start, end), self.drift, lag) for start, end, lag in self.stretches])
+
+    def shifted(self, frames: int) -> Self:
+        return replace(self, stretches=[own._replace(lag=own.lag + frames) for own in self.stretches])
+
+    def nats(self, evidence: Evidence) -> float:
+        """Less the prices of its drift and its jumps."""
+        total = float(evidence.at(np.arange(evidence.steps), self.lags).sum())
+        return total - JUMP * (len(self.stretches) - 1) - _DRIFT * bool(self.drift)
 
 
 def _line(steps: np.ndarray, drift: float, lag: float | np.ndarray) -> np.ndarray:
     return np.round(drift * steps + lag).astype(int)
 
 
-def best_path(evidence: Evidence, track: Track, expected: int, surplus: int, cadence: int, grain: int) -> Path:
-    """`expected` is the lag of a sound recording, which gets the benefit of the doubt.
+def _nats(evidence: Evidence, start: int, end: int, drift: float, lag: float) -> np.ndarray:
+    steps = np.arange(start, end)
+    return evidence.at(steps, _line(steps, drift, lag))
 
-    An offset of less than `cadence` frames, and a change of less than `grain`, mean nothing in this recording.
-    """
+
+def best_path(evidence: Evidence, track: Track, surplus: int, grain: int) -> Path:
+    """A change of `grain` frames or fewer may be no more than a response that wavers."""
     best = _with_jumps(evidence, track, 0.0, grain)
-    if len(best.lags) == 1:
-        sound = float(evidence.at(np.arange(evidence.steps), expected).sum())
-        apart = abs(best.lags[0] - expected)
-        halfway = apart == 1 and sound > 0.85 * best.score  # a true offset of half a frame
-        if sound > best.score - _OFFSET or halfway or apart < cadence:
-            best = replace(best, lags=[expected])
-        if abs(surplus) > grain and best.lags[0] in (expected, expected + surplus):
-            best = _with_known_jump(evidence, best, expected, expected + surplus)
-    for line in _lines(track):
-        if abs(line.drift) * evidence.steps > 1:
-            path = _with_jumps(evidence, track, _sharpened(evidence, line).drift, grain)
-            path = _sharpened(evidence, _sharpened(evidence, path), reach=0.15)
-            if abs(path.drift) * evidence.steps > 0.5 + grain and path.score - _DRIFT > best.score + _margin(best):
-                best = replace(path, score=path.score - _DRIFT)
+    if best.is_straight and abs(surplus) > grain:
+        best = _with_known_jump(evidence, best, surplus)
+    needed = best.nats(evidence) * (1 + _DRIFT_SHARE * best.is_straight)
+    for drift in _slopes(track):
+        path = _sharpened(evidence, _with_jumps(evidence, track, drift, grain))
+        path = _sharpened(evidence, _with_jumps(evidence, track, path.drift, grain))
+        path = _sharpened(evidence, path, frames=0.15)
+        if abs(path.drift) * evidence.steps > 0.5 + grain and path.nats(evidence) > needed:
+            best, needed = path, path.nats(evidence)
     return best
 
 
-def _margin(path: Path) -> float:
-    """A latency that wanders lets some drift gain a little in any long recording. A true drift gains much."""
-    return 0.15 * abs(path.score) if len(path.lags) == 1 and not path.drift else 0.0
-
-
-def _with_known_jump(evidence: Evidence, path: Path, before: int, after: int) -> Path:
-    """When the lengths differ by just this much, a jump of that size needs far less evidence."""
-    early, late = _either_side(evidence, np.arange(evidence.steps), 0.0, before, after)
-    when = int(np.argmax(early + late))
-    total = float(early[when] + late[when])
-    if min(early[when], late[when], total - path.score) > 0.6 * JUMP:
-        return Path([0, when], [before, after], 0.0, total - 0.6 * JUMP)
-    return path
-
-
-def _either_side(
-    evidence: Evidence, steps: np.ndarray, drift: float, before: float, after: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """For a jump at each step, the evidence before it and after. A jump forward passes over steps that have no row."""
-    early, late = (evidence.at(steps, _line(steps, drift, lag)) for lag in (before, after))
-    passed = max(round(after - before), 0)
-    return np.cumsum(early) - early, np.append(np.cumsum(late[::-1])[::-1], np.zeros(passed))[passed:]
-
-
-def _lines(track: Track) -> list[Path]:
-    """Lines through the track with one slope, broken at its jumps. Each try counts smaller steps as jumps."""
-    order = np.argsort(track.middles)
-    times, lags, weights = track.middles[order], track.lags[order].astype(float), track.scores[order]
-    lines: list[Path] = []
-    slope = 0.0
+def _slopes(track: Track) -> Iterator[float]:
+    """Of lines through the track that are broken at its jumps. Each try counts smaller steps as jumps."""
+    is_known = track.nats > 0
+    times, lags, weights = track.middles[is_known], track.lags[is_known], track.nats[is_known]
+    if len(times) < 3:
+        return
+    tried, slope = [0.0], 0.0
     for slack in (MAX_DRIFT, 0.01, 0.0):
-        jumps = np.abs(np.diff(lags) - slope * np.diff(times)) > 1.4 + slack * np.diff(times)
-        stretch = np.append(0, np.cumsum(jumps))
-        total = np.bincount(stretch, weights)
-        mean_time, mean_lag = (np.bincount(stretch, weights * series) / total for series in (times, lags))
-        spread = times - mean_time[stretch]
+        is_jump = np.abs(np.diff(lags) - slope * np.diff(times)) > 1.4 + slack * np.diff(times)
+        stretch = np.append(0, np.cumsum(is_jump))
+        spread = times - (np.bincount(stretch, weights * times) / np.bincount(stretch, weights))[stretch]
         slope = float(np.sum(weights * spread * lags) / (np.sum(weights * spread**2) + 1))
-        if abs(slope) <= 1.5 * MAX_DRIFT and all(abs(slope - line.drift) * np.ptp(times) > 0.5 for line in lines):
-            starts = np.clip((times[:-1] + times[1:])[jumps] / 2, 0, None).astype(int)
-            lines.append(Path([0, *starts.tolist()], (mean_lag - slope * mean_time).tolist(), slope))
-    return lines
+        is_new = all(abs(slope - other) * np.ptp(times) > 1 for other in tried)
+        if is_new and abs(slope) <= 1.5 * MAX_DRIFT:
+            tried.append(slope)
+            yield slope
 
 
 def _with_jumps(evidence: Evidence, track: Track, drift: float, grain: int) -> Path:
-    """The best jumps on top of a drift (Viterbi), trying in each cell only the lags that the track has near it."""
-    order = np.argsort(track.middles)
-    middles = track.middles[order]
+    """The best jumps on top of a drift, among the lags that the track visits."""
+    visited, counts = np.unique(np.round(track.lags - drift * track.middles), return_counts=True)
+    usual = visited[np.argsort(-counts, kind="stable")[:_MOST_LAGS]]
     # Under a drift it matters where between two frames the line starts.
-    part, moves = (0.25, range(-4, 5)) if drift else (1, range(-1, 2))
-    nearby = np.round((track.lags[order] - drift * middles) / part).astype(int).tolist()
-    cell = 8 * track.length
-    # For each lag in the running: its total, and its stretches as a linked list of (start, lag, earlier).
-    states: dict[float, tuple[float, tuple]] = {}
-    for first in range(0, evidence.steps, cell):
-        steps = np.arange(first, min(first + cell, evidence.steps))
-        low, high = np.searchsorted(middles, [first, first + cell]).tolist()
-        tried = {part * (lag + move) for lag in set(nearby[max(low - 3, 0) : high + 3]) for move in moves}
-        lags = sorted(tried.union(sorted(states, key=lambda lag: -states[lag][0])[:3]))
-        states = states or {lag: (0.0, (0, lag, None)) for lag in lags}
-        gained = np.zeros((len(lags), len(steps) + 1))
-        gained[:, 1:] = evidence.at(steps, _line(steps, drift, np.array(lags)[:, None])).cumsum(1)
-        stayed = np.array([states[lag][0] if lag in states else -np.inf for lag in lags])[:, None] + gained
-        jumped = (stayed.max(0) - JUMP + gained[:, -1:] - gained)[:, :-1]
-        before, states = states, {}
-        for row, (lag, when) in enumerate(zip(lags, jumped.argmax(1).tolist(), strict=True)):
-            if stayed[row, -1] >= jumped[row, when]:
-                states[lag] = stayed[row, -1], before[lag][1]
-            else:
-                states[lag] = jumped[row, when], (first + when, lag, before[lags[stayed[:, when].argmax()]][1])
-    link = max(states.values(), key=lambda state: state[0])[1]
-    stretches = []
-    while link is not None:
-        start, lag, link = link
-        stretches.append((start, lag))
-    return _pruned(evidence, drift, stretches[::-1], grain)
+    lags = np.unique(usual[:, None] + ((-0.5, 0, 0.5) if drift else 0))
+    by_block = [np.add.reduceat(_nats(evidence, 0, evidence.steps, drift, lag), track.edges[:-1]) for lag in lags]
+    chosen = lags[best_sequence(np.transpose(by_block))]
+    firsts = np.flatnonzero(np.diff(chosen, prepend=np.inf))
+    spans = pairwise([*track.edges[firsts].tolist(), evidence.steps])
+    stretches = [Stretch(*span, lag) for span, lag in zip(spans, chosen[firsts].tolist(), strict=True)]
+    return _with_placed_jumps(evidence, Path(_borne_out(evidence, stretches, drift, grain), drift))
 
 
-def _pruned(evidence: Evidence, drift: float, stretches: list[tuple[int, float]], grain: int) -> Path:
-    """Undo the jumps that are not borne out.
+def _borne_out(evidence: Evidence, stretches: list[Stretch], drift: float, grain: int) -> list[Stretch]:
+    """Without the stretches that merely escape a span which fits badly, or waver between neighbouring lags."""
 
-    While the player is dead, any lag at which the log is idle beats the true one, but it earns nothing itself. And a
-    true offset between two frames wavers from one to the other, gaining little for the length of each stretch.
-    """
-
-    def score(start: int, end: int, lag: float) -> float:
-        steps = np.arange(start, end)
-        return float(evidence.at(steps, _line(steps, drift, lag)).sum())
-
-    def borne_out(start: int, end: int, lag: float, other: float, returns: bool = False) -> bool:
-        own, apart = score(start, end, lag), abs(lag - other)
-        least = max(0.5 * own, 1.5 * JUMP) if apart <= grain else 0
-        return apart > grain - 1 and own > (4 if returns else 1.5) * JUMP and own - score(start, end, other) > least
+    def holds(stretch: Stretch, other_lag: float, needed: float) -> bool:
+        own, other = (_nats(evidence, *stretch[:2], drift, lag).sum() for lag in (stretch.lag, other_lag))
+        apart = abs(stretch.lag - other_lag)
+        return bool(apart > grain - 1 and own > needed and (apart > grain or other < own / 3))
 
     kept = stretches[:1]
-    for (start, lag), (end, following) in pairwise([*stretches[1:], (evidence.steps, np.inf)]):
+    for stretch, following in zip(stretches[1:], [*stretches[2:], None], strict=False):
+        last = kept[-1]
         # Losing frames and then just as many rows would be a rare accident.
-        if borne_out(start, end, lag, kept[-1][1], returns=abs(following - kept[-1][1]) < 1):
-            if len(kept) == 1 and not borne_out(0, start, kept[0][1], lag):
-                kept, start = [], 0
-            kept.append((start, lag))
-    total = sum(score(start, end, lag) for (start, lag), (end, _) in pairwise([*kept, (evidence.steps, 0)]))
-    return Path([start for start, _ in kept], [lag for _, lag in kept], drift, total - JUMP * (len(kept) - 1))
+        returns = following is not None and abs(following.lag - last.lag) < 1
+        if not holds(stretch, last.lag, JUMP * (4 if returns else 1)):
+            kept[-1] = last._replace(end=stretch.end)
+        elif len(kept) == 1 and not holds(last, stretch.lag, JUMP):
+            kept = [stretch._replace(start=0)]
+        else:
+            kept.append(stretch)
+    return kept
 
 
-def _sharpened(evidence: Evidence, path: Path, reach: float = 1.0) -> Path:
-    """Tilt the line and shift each stretch, by fractions of a frame, to where they explain most."""
-    spans = [np.arange(*span) for span in pairwise(np.minimum([*path.starts, evidence.steps], evidence.steps))]
-    tilts = reach * np.arange(-2, 2.01, 0.25) / max(map(len, spans))
-    shifts = reach * np.arange(-1, 1.01, 0.125)
-    tables, pivots = [], []
-    for steps, lag in zip(spans, path.lags, strict=True):
-        pivots.append(float(steps.mean()) if len(steps) else 0.0)
-        line, base = path.drift * steps + lag, _line(steps, path.drift, lag)
-        around = evidence.at(steps, base + np.arange(-3, 4)[:, None])
-        telling = np.flatnonzero(np.ptp(around, axis=0) > 0.1)
-        stride = len(telling) // 4000 + 1
-        telling = telling[::stride]
-        rest, lever = (line - base)[telling] + shifts[:, None], steps[telling] - pivots[-1]
-        tables.append(
-            [stride * around[np.round(rest + tilt * lever).astype(int) + 3, telling].sum(1) for tilt in tilts]
-        )
-    scores = np.array(tables)  # (stretches, tilts, shifts)
-    total = scores.max(2).sum(0)
-    chosen = _middle_of_best(total)
-    lags = [
-        lag + shifts[_middle_of_best(table[chosen])] - tilts[chosen] * pivot
-        for lag, table, pivot in zip(path.lags, scores, pivots, strict=True)
+def _with_known_jump(evidence: Evidence, path: Path, surplus: int) -> Path:
+    """If the log and the video start together and end together, the lag changes by `surplus` somewhere."""
+    lag, steps = path.stretches[0].lag, evidence.steps
+    best, needed = path, path.nats(evidence) + _KNOWN_JUMP
+    for before, after in ((lag, lag + surplus), (lag - surplus, lag)):
+        early, late = _either_side(evidence, Stretch(0, steps, before), after, 0.0)
+        when = int(np.argmax(early + late))
+        if min(early[when], late[when]) > _KNOWN_JUMP and early[when] + late[when] > needed:
+            best, needed = Path([Stretch(0, when, before), Stretch(when, steps, after)]), early[when] + late[when]
+    return best
+
+
+def _either_side(evidence: Evidence, span: Stretch, after: float, drift: float) -> tuple[np.ndarray, np.ndarray]:
+    """For a jump at each step, the nats before it and after. A jump forward passes over steps that have no row."""
+    early, late = (_nats(evidence, span.start, span.end, drift, lag) for lag in (span.lag, after))
+    passed = max(round(after - span.lag), 0)
+    return np.cumsum(early) - early, np.append(np.cumsum(late[::-1])[::-1], np.zeros(passed))[passed:]
+
+
+def _jump_places(evidence: Evidence, before: Stretch, after: Stretch, drift: float) -> np.ndarray:
+    return np.add(*_either_side(evidence, before._replace(end=after.end), after.lag, drift))
+
+
+def _with_placed_jumps(evidence: Evidence, path: Path) -> Path:
+    placed = path.stretches[:1]
+    for after in path.stretches[1:]:
+        before = placed.pop()
+        when = before.start + 1 + int(_jump_places(evidence, before, after, path.drift)[1:].argmax())
+        placed += [before._replace(end=when), after._replace(start=when)]
+    return replace(path, stretches=placed)
+
+
+def jump_spans(evidence: Evidence, path: Path) -> Iterator[tuple[int, int]]:
+    """For each jump, the first and the last step that it could touch."""
+    for before, after in pairwise(path.stretches):
+        nats = _jump_places(evidence, before, after, path.drift)
+        likely = before.start + np.flatnonzero(nats > nats.max() - _LIKELY)
+        yield int(likely[0]), int(likely[-1]) + max(round(after.lag - before.lag), 0)
+
+
+def _sharpened(evidence: Evidence, path: Path, frames: float = 1.0) -> Path:
+    """Tilt the line and shift each stretch, by about so many `frames` at most, to where they explain most."""
+    tilts = frames * np.linspace(-2, 2, 17) / max(end - start for start, end, _ in path.stretches)
+    shifts = frames * np.linspace(-1, 1, 17)
+    nats = np.array([_tilted(evidence, stretch, path.drift, tilts, shifts) for stretch in path.stretches])
+    tilt = _middle_of_best(nats.max(2).sum(0))
+    stretches = [
+        Stretch(start, end, float(lag + shifts[_middle_of_best(own[tilt])] - tilts[tilt] * (start + end) / 2))
+        for (start, end, lag), own in zip(path.stretches, nats, strict=True)
     ]
-    return Path(path.starts, lags, path.drift + float(tilts[chosen]), float(total[chosen]) - JUMP * (len(lags) - 1))
+    return Path(stretches, path.drift + float(tilts[tilt]))
 
 
-def _middle_of_best(scores: np.ndarray) -> int:
-    best = np.flatnonzero(scores > scores.max() - 0.5)
+def _tilted(evidence: Evidence, stretch: Stretch, drift: float, tilts: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """(tilts, shifts): the stretch's nats when its line is turned about its middle and moved."""
+    stride, nearby = (stretch.end - stretch.start) // _SAMPLE + 1, 3
+    steps = np.arange(stretch.start, stretch.end, stride)
+    whole = _line(steps, drift, stretch.lag)
+    around = stride * evidence.at(steps, whole + np.arange(-nearby, nearby + 1)[:, None])
+    rests = drift * steps + stretch.lag - whole + shifts[:, None]
+    lever, columns = steps - (stretch.start + stretch.end) / 2, np.arange(len(steps))
+    return np.array([around[np.round(rests + tilt * lever).astype(int) + nearby, columns].sum(1) for tilt in tilts])
+
+
+def _middle_of_best(nats: np.ndarray) -> int:
+    best = np.flatnonzero(nats > nats.max() - 0.5)
     return int(best[len(best) // 2])
 
 
 def last_confirmed(evidence: Evidence, path: Path) -> int:
     """The step after which nothing more speaks for the path."""
-    steps = np.arange(path.starts[-1], evidence.steps)
-    total = np.cumsum(evidence.at(steps, _line(steps, path.drift, path.lags[-1])))
-    return int(steps[np.argmax(total > total.max() - 2)])
-
-
-def jump_span(evidence: Evidence, path: Path, stretch: int) -> tuple[int, int]:
-    """The first and last step that the jump into this stretch could touch."""
-    end = path.starts[stretch + 1] if stretch + 1 < len(path.starts) else evidence.steps
-    steps, (before, after) = np.arange(path.starts[stretch - 1], end), path.lags[stretch - 1 : stretch + 1]
-    total = np.add(*_either_side(evidence, steps, path.drift, before, after))
-    likely = steps[total > total.max() - 8]
-    return int(likely[0]), int(likely[-1]) + max(round(after - before), 0)
+    start, end, lag = path.stretches[-1]
+    total = np.cumsum(_nats(evidence, start, end, path.drift, lag))
+    return start + int(np.argmax(total > total.max() - _LIKELY / 2))

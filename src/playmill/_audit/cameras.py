@@ -6,18 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from playmill._audit.blank import find_blanks
+from playmill._audit.checks import Comparison, freezes_in
 from playmill._audit.damage import find_damage
-from playmill._audit.findings import LEFT_OUT, Finding, count
-from playmill._audit.freezes import footage_freezes
+from playmill._audit.findings import LEFT_OUT, FaultKind, Finding, count
+from playmill._audit.fit import FOUND_ALONE
+from playmill._audit.freezes import find_freezes
 from playmill._audit.result import Case
-from playmill._audit.robot import frozen, see
 from playmill._audit.slideshow import find_slideshows
 from playmill._audit.unusable import acting_frames, with_cause
 from playmill._episode.timeline import Timeline
 from playmill._errors import PlaymillError
-from playmill._motion.picture import read_picture
+from playmill._motion.picture import Picture, read_picture
 from playmill._motion.record import Motion
 
+_UNTRIGGERED_SECONDS = 0.1  # by which cameras that are not triggered together may differ
 _WHOLE = "`curate` leaves the recording out. Mend the camera's file, or take the camera out of the dataset."
 
 
@@ -46,7 +48,7 @@ def _check(case: Case, timeline: Timeline, camera: str | PlaymillError) -> Itera
         message = f"Its {count(own, 'frame')} at {fps:.3g} a second do not keep time with the main camera's {frames:,}."
         yield Finding("length_mismatch", 0, frames, message, _WHOLE)
         return
-    picture, arm, offset = read_picture(motion), case.arm, case.result.offset_frames
+    picture = read_picture(motion)
     findings = list(find_damage(motion))
     acting = np.resize(acting_frames(case, timeline), own)
     findings += find_blanks(motion, acting & case.recording.has_inputs)
@@ -55,25 +57,27 @@ def _check(case: Case, timeline: Timeline, camera: str | PlaymillError) -> Itera
         findings.append(Finding("length_mismatch", own, frames, counts, LEFT_OUT))
     elif own > frames + 1:
         findings.append(Finding("log_remark", 0, frames, f"{counts} The spare ones are not used."))
-    if arm is None:
-        findings += footage_freezes(picture)
+    if case.arm is None:
+        findings += find_freezes(picture, None)
     else:
-        expected = offset or 0
-        view = see(timeline, picture, arm.following, range(expected, expected + 1))
-        measured = round(view.sync.alignment.offsets[0]) if view.sync else expected
-        findings += frozen(timeline, picture, arm.following, measured, bool(view.sync))
-        if view.change:
-            message = f"It trails the log by {count(view.change[0], 'frame')} early on and by {view.change[1]} later."
-            findings.append(Finding("clock_drift", 0, frames, message, _WHOLE))
-        elif view.sync and offset is not None and abs(apart := measured - offset) > view.sync.blur:
-            message = f"It is {count(abs(apart), 'frame')} {'behind' if apart > 0 else 'ahead of'} the main camera."
-            # Cameras that are not triggered together always differ by a frame or so.
-            slight = abs(apart) <= max(0.07 * fps, 1)
-            findings.append(
-                Finding("log_remark", 0, frames, message)
-                if slight
-                else Finding("sync_offset", 0, frames, message, _WHOLE)
-            )
-    for slideshow in find_slideshows(motion, acting, is_robot=arm is not None):
+        findings += _against_joints(case, Timeline(timeline.log, motion.index.times, timeline.fps), picture)
+    for slideshow in find_slideshows(motion, acting, is_robot=case.arm is not None):
         findings = with_cause(findings, slideshow)
     yield from (replace(f, end_frame=min(f.end_frame, frames)) for f in findings if f.start_frame < frames)
+
+
+def _against_joints(case: Case, timeline: Timeline, picture: Picture) -> Iterator[Finding]:
+    comparison, frames = Comparison.of(case.recording, timeline, picture, None, None), case.result.frames
+    yield from freezes_in(comparison)
+    if comparison.pairing is None or not case.is_confirmed:
+        return
+    pairing, middle = comparison.pairing, np.array([0, frames // 2, frames - 1])
+    own = pairing.sync.alignment.offset_at(middle, middle)
+    apart = np.round(own - case.lag - case.repair.alignment.offset_at(middle, middle)).astype(int)
+    furthest = int(apart[np.abs(apart).argmax()])
+    message = f"It is {count(abs(furthest), 'frame')} {'behind' if furthest > 0 else 'ahead of'} the main camera."
+    if abs(furthest) > max(_UNTRIGGERED_SECONDS * timeline.fps, 1) and pairing.fit.nats > FOUND_ALONE:
+        kind: FaultKind = "clock_drift" if np.ptp(apart) > 1 else "sync_offset"
+        yield Finding(kind, 0, frames, message, _WHOLE, confidence=pairing.confidence)
+    elif abs(furthest) > 1:
+        yield Finding("log_remark", 0, frames, message)

@@ -1,21 +1,18 @@
 """Audit a source: every recording alone, then what only shows between recordings."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from playmill._audit.duplicates import marks, with_duplicates
-from playmill._audit.episode import audit_recording
+from playmill._audit.episode import Given, audit_recording
 from playmill._audit.findings import Finding
 from playmill._audit.lacking import with_lacking_controls
-from playmill._audit.peers import judged_by_peers
+from playmill._audit.peers import lessons_for
 from playmill._audit.result import Audit, Case, Sources
-from playmill._audit.whole import mismatch
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
 from playmill._formats.source import find_recordings
@@ -61,7 +58,7 @@ class _Task(NamedTuple):
     recording: Recording
     video: str | PlaymillError | None  # the digest of its motion record, or why it has none
     cameras: dict[str, str | PlaymillError]
-    offset: int | None
+    given: Given
 
 
 def audit_recordings(
@@ -76,19 +73,22 @@ def audit_recordings(
     videos = iter(
         measure_videos([v for r in recordings if r.video for v in (r.video, *r.cameras.values())], pool, progress)
     )
-    tasks = [
-        _Task(
-            r, next(videos) if r.video else None, {name: next(videos) for name in r.cameras if r.video}, offset_of(r.id)
-        )
-        for r in recordings
-    ]
+    tasks = []
+    for recording in recordings:
+        video = next(videos) if recording.video else None
+        cameras = {name: next(videos) for name in recording.cameras if recording.video}
+        tasks.append(_Task(recording, video, cameras, Given(offset_of(recording.id), baseline)))
     cases, all_marks = [], []
-    for case, own_marks in pool.map(partial(_audit_one, baseline), tasks, _crashed):
+    for case, own_marks in pool.map(_audit_one, tasks, _crashed):
         cases.append(case)
         all_marks.append(own_marks)
         progress("Checking inputs", len(cases), len(tasks))
-    cases = with_lacking_controls(judged_by_peers(_judged_by_title(cases)))
-    return [_with_consent(case) for case in with_duplicates(cases, all_marks)]
+    lessons = lessons_for(cases, pool)
+    again = [tasks[place]._replace(given=replace(tasks[place].given, lesson=own)) for place, own in lessons.items()]
+    for done, (number, (case, _)) in enumerate(zip(lessons, pool.map(_audit_one, again, _crashed), strict=True), 1):
+        cases[number] = case
+        progress("Comparing within titles", done, len(again))
+    return [_with_consent(case) for case in with_duplicates(with_lacking_controls(cases), all_marks)]
 
 
 def _with_consent(case: Case) -> Case:
@@ -98,21 +98,21 @@ def _with_consent(case: Case) -> Case:
     return case.with_findings([*case.result.findings, Finding("no_consent", 0, case.result.frames, message)])
 
 
-def _audit_one(baseline: "Baseline | None", task: _Task) -> tuple[Case, np.ndarray | None]:
+def _audit_one(task: _Task) -> tuple[Case, np.ndarray | None]:
     recording, video, log = task.recording, task.video, task.recording.log
     if not isinstance(video, str) or log is None or recording.problem:
-        return audit_recording(recording, video, task.offset, baseline), None
+        return audit_recording(recording, video, task.given), None
     try:
         digest = log.digest()
     except OSError as error:
         problem = f"{log.name} cannot be opened: {error.strerror or error}. Check the file or its link."
-        return audit_recording(replace(recording, problem=problem), video, task.offset, baseline), None
+        return audit_recording(replace(recording, problem=problem), video, task.given), None
 
     def audited() -> tuple[Case, np.ndarray | None]:
-        case = audit_recording(recording, video, task.offset, baseline, task.cameras)
+        case = audit_recording(recording, video, task.given, task.cameras)
         motion, own_marks = Motion(case.digest or video), None
         if not is_unchanged(log, digest):
-            case = audit_recording(replace(recording, problem=str(changed(log.name))), video, None, None)
+            case = audit_recording(replace(recording, problem=str(changed(log.name))), video, Given())
         if case.readable and recording.video:
             index, own_marks = motion.index, marks(motion)
             rate = (case.digest or video).removeprefix(video)  # further cameras keep time with the main one
@@ -122,7 +122,9 @@ def _audit_one(baseline: "Baseline | None", task: _Task) -> tuple[Case, np.ndarr
         return replace(case, recording=replace(case.recording, video=None, log=None, cameras={})), own_marks
 
     content = video, {name: str(own) for name, own in task.cameras.items()}, digest, log.identity()
-    key = recording.id, recording.meta, recording.remarks, content, task.offset, baseline and baseline.model_dump_json()
+    given = task.given
+    baseline = given.baseline and given.baseline.model_dump_json()
+    key = recording.id, recording.meta, recording.remarks, content, given.offset, given.lesson, baseline
     # What could not be read may be readable next time.
     case, own_marks = remembered("audits", key, audited, keep=lambda result: result[0].readable)
     return replace(case, recording=replace(recording, meta=case.recording.meta, edits=case.recording.edits)), own_marks
@@ -131,21 +133,4 @@ def _audit_one(baseline: "Baseline | None", task: _Task) -> tuple[Case, np.ndarr
 def _crashed(task: _Task) -> tuple[Case, None]:
     name = task.recording.log.name if task.recording.log else task.recording.id
     problem = f"Reading {name} ends its worker. The file may be damaged, or too large for this machine's memory."
-    return audit_recording(replace(task.recording, problem=problem), task.video, None, None), None
-
-
-def _judged_by_title(cases: list[Case]) -> list[Case]:
-    """Alone, a flat picture that ignores the mouse may be a cursor game. Not if it obeys in the title's others."""
-    obeying = Counter(
-        case.recording.text("title") for case in cases if case.result.effects.get("mouse_dx", "").startswith("turns")
-    )
-    suspects = Counter(case.recording.text("title") for case in cases if case.suspect)
-    judged = []
-    for case in cases:
-        title, result = case.recording.text("title"), case.result
-        undecided = any(finding.kind == "cannot_tell" for finding in result.findings)
-        if case.suspect and undecided and title and obeying[title] > suspects[title]:
-            others = [f for f in result.findings if f.kind not in ("cannot_tell", "length_mismatch")]
-            result = replace(result, findings=[mismatch(result.frames), *others], _scores=np.zeros(len(result._scores)))
-        judged.append(replace(case, result=result))
-    return judged
+    return audit_recording(replace(task.recording, problem=problem), task.video, Given()), None

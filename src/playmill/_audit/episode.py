@@ -1,56 +1,65 @@
 """Audit one recording."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from playmill._audit import robot
 from playmill._audit.cameras import with_cameras
-from playmill._audit.consistency import judge_frames
+from playmill._audit.checks import Comparison, delay_notes, span_findings
+from playmill._audit.consistency import Consistency
 from playmill._audit.damage import find_damage
+from playmill._audit.effects import effects, inverted_axes
 from playmill._audit.findings import Finding
-from playmill._audit.freezes import footage_freezes
+from playmill._audit.freezes import find_freezes
 from playmill._audit.misreadings import best_reading, with_clock_faults
 from playmill._audit.result import Case, EpisodeAudit
-from playmill._audit.spans import find_spans
-from playmill._audit.sync import find_sync
-from playmill._audit.timing import drift_rate, repaired, timing_findings
+from playmill._audit.robot import for_a_robot, state_findings
+from playmill._audit.timing import drift_rate, timing_findings
+from playmill._audit.title import Lesson
+from playmill._audit.unmatched import mismatch_or_doubt
 from playmill._audit.unusable import with_unusable
-from playmill._audit.whole import effects, inverted_axes, inverted_axis, is_unrelated, mismatch, why_not
 from playmill._episode.edits import LogEdits
 from playmill._episode.recording import Reading, Recording
-from playmill._episode.timeline import Alignment, Repair, Sync, Timeline
+from playmill._episode.timeline import Timeline
 from playmill._errors import PlaymillError, WriteError
 from playmill._motion.picture import Picture, read_picture
 from playmill._motion.record import Motion, at_rate
-from playmill._play.joints import find_following, is_robot
-from playmill._play.play import OutsideMenus, Play, as_played, load_timeline
+from playmill._play.play import Play, as_played, load_timeline
 from playmill._series import runs
 
 if TYPE_CHECKING:
     from playmill._audit.baseline import Baseline
 
 
+_FLICK = 0.4  # radians in one step, which are too fast to follow and yet no cut
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the audit of a recording is told, apart from its files."""
+
+    offset: int | None = None  # overrules the measured one
+    baseline: "Baseline | None" = None
+    lesson: Lesson | None = None
+
+
 def audit_recording(
     recording: Recording,
     video: str | PlaymillError | None,
-    offset: int | None,
-    baseline: "Baseline | None",
+    given: Given,
     cameras: dict[str, str | PlaymillError] | None = None,
 ) -> Case:
-    """`video` and `cameras` are digests of motion records, or why there is none. An `offset` overrules the audit's."""
+    """`video` and `cameras` are digests of motion records, or why there is none."""
     digest = video if isinstance(video, str) else None
     motion = Motion(digest) if digest else None
     frames = motion.index.frames if motion else 0
 
     def refused(finding: Finding) -> Case:
         fps = float(motion.index.fps) if motion else None
-        return Case(
-            recording, EpisodeAudit(recording.id, frames, [finding], fps, provenance=recording.provenance), digest
-        )
+        return Case(recording, _result(recording, frames, fps, [finding]), digest)
 
     left_out = "`curate` leaves the recording out."
     if problem := (str(video) if isinstance(video, PlaymillError) else recording.problem):
@@ -64,7 +73,7 @@ def audit_recording(
     try:
         if not motion.decoded.any():
             raise PlaymillError(f"No frame of {recording.id}'s video can be decoded. Copy it again.")
-        return _audit_readable(recording, motion, offset, baseline, cameras or {})
+        return _audit_readable(recording, motion, given, cameras or {})
     except WriteError:
         raise
     except PlaymillError as error:
@@ -74,17 +83,16 @@ def audit_recording(
 def _audit_readable(
     recording: Recording,
     motion: Motion,
-    offset: int | None,
-    baseline: "Baseline | None",
+    given: Given,
     cameras: dict[str, str | PlaymillError],
 ) -> Case:
     def reaudit(edits: LogEdits, rate: Fraction | None) -> Case:
         other = replace(recording, edits=edits)
         retimed = Motion(at_rate(motion.digest, rate)) if rate else motion
-        return _audit_as_read(other, retimed, *load_timeline(other, retimed), offset, baseline)
+        return _audit_as_read(other, retimed, *load_timeline(other, retimed), given)
 
     timeline, reading = load_timeline(recording, motion)
-    as_read = _audit_as_read(recording, motion, timeline, reading, offset, baseline)
+    as_read = _audit_as_read(recording, motion, timeline, reading, given)
     case = best_reading(as_read, timeline, reaudit)
     if case.digest != as_read.digest or case.recording.edits != recording.edits:
         motion = Motion(case.digest or "")
@@ -101,70 +109,93 @@ def _audit_readable(
     return replace(case, is_sparse=timeline.log.sparse, usage=usage)
 
 
-def _audit_as_read(
-    recording: Recording,
-    motion: Motion,
-    timeline: Timeline,
-    reading: Reading,
-    offset: int | None,
-    baseline: "Baseline | None",
-) -> Case:
-    recording = replace(recording, meta=reading.meta | recording.meta)
-    remarks = [*recording.remarks, *reading.remarks]
-    if not recording.has_inputs:
-        return _audit_footage(recording, motion, timeline, remarks)
-    if is_robot(timeline):
-        return _audit_robot(recording, motion, timeline, remarks, offset)
-    return _audit(recording, motion, timeline, remarks, offset, baseline)
-
-
-def _audit(
-    recording: Recording,
-    motion: Motion,
-    timeline: Timeline,
-    remarks: list[str],
-    offset: int | None,
-    baseline: "Baseline | None",
-) -> Case:
-    picture, frames, meta = read_picture(motion), timeline.frames, recording.meta
-    lag = _declared_lag(recording, picture) or 0
-    given = None if offset is None else Sync(Alignment(offsets=(float(offset),)))
-    sync = given or find_sync(OutsideMenus(timeline), picture, lag)
-    repair = Repair(repaired(sync, lag))
-    play = as_played(timeline, picture, repair, lag, sync)
-    findings = list(find_damage(motion))
-    truncated = any(finding.kind == "truncated_video" for finding in findings)
-    findings += timing_findings(timeline, picture, sync, lag, timeline.inputs(repair).covered, truncated)
-    suspect = sync is None and is_unrelated(play)
-    if suspect and picture.first_person:
-        findings = [mismatch(frames), *(f for f in findings if f.kind not in ("length_mismatch", "log_remark"))]
+def _audit_as_read(recording: Recording, motion: Motion, timeline: Timeline, reading: Reading, given: Given) -> Case:
+    recording, picture = replace(recording, meta=reading.meta | recording.meta), read_picture(motion)
+    if recording.has_inputs:
+        case = _with_inputs(recording, Comparison.of(recording, timeline, picture, given.offset, given.lesson), given)
     else:
-        if sync is None or sync.blur:
-            findings.append(Finding("cannot_tell", 0, frames, why_not(play, sync)))
-        findings = _one_per_cause(findings, find_spans(play) if sync else [], picture.fps)
-    inverted = [name for name in inverted_axes(play) if name not in meta.get("inverted", ())]
-    findings += [inverted_axis(name, frames) for name in inverted]
-    findings += _notes(picture, play.look, findings, remarks)
-    findings += [
+        case = _without_inputs(recording, timeline, picture)
+    remarks = [Finding("log_remark", 0, picture.frames, remark) for remark in (*recording.remarks, *reading.remarks)]
+    result = replace(case.result, controls=timeline.log.controls, state=timeline.log.state, _is_read=True)
+    return replace(case, result=result).with_findings([*result.findings, *remarks])
+
+
+def _without_inputs(recording: Recording, timeline: Timeline, picture: Picture) -> Case:
+    frames = timeline.frames
+    timing = [*find_damage(picture.motion), *timing_findings(timeline, picture, None, 0, np.ones(frames, bool), False)]
+    findings = _one_per_cause(timing, list(find_freezes(picture, None)), picture.fps)
+    findings.append(Finding("cannot_tell", 0, frames, "The video has no inputs, so only its picture is checked."))
+    findings += _picture_notes(picture, None, findings)
+    return Case(recording, _result(recording, frames, timeline.fps, findings), picture.motion.digest, readable=True)
+
+
+def _with_inputs(recording: Recording, comparison: Comparison, given: Given) -> Case:
+    timeline, picture, arm, pairing = comparison.timeline, comparison.picture, comparison.arm, comparison.pairing
+    findings = _findings(recording, comparison, given.lesson)
+    is_mismatch = pairing is None and any(finding.kind == "log_mismatch" for finding in findings)
+    result = replace(
+        _result(recording, timeline.frames, timeline.fps, findings),
+        offset_frames=pairing.measured if pairing else given.offset,
+        drift=round(drift_rate(comparison.sync.alignment, timeline.frames), 7) if comparison.sync else None,
+        effects=arm.effects(timeline.fps) if arm else {},
+        _consistency=Consistency.of(pairing.fit, comparison.step_of_frame, timeline.fps)
+        if pairing
+        else Consistency(is_mismatch=is_mismatch),
+    )
+    case = Case(recording, result, picture.motion.digest, comparison.repair, comparison.lag, readable=True, arm=arm)
+    case = replace(case, is_confirmed=pairing is not None)
+    # A robot's `sync` stays None, so that no game's camera is fitted to it.
+    return case if arm else _as_a_game(case, comparison, given.baseline)
+
+
+def _findings(recording: Recording, comparison: Comparison, lesson: Lesson | None) -> list[Finding]:
+    timeline, picture, arm, pairing = comparison.timeline, comparison.picture, comparison.arm, comparison.pairing
+    damage = list(find_damage(picture.motion))
+    is_truncated = any(finding.kind == "truncated_video" for finding in damage)
+    covered = timeline.inputs(comparison.repair).covered
+    timing = timing_findings(timeline, picture, comparison.sync, comparison.lag, covered, is_truncated)
+    timing = [_as_measured(finding, comparison) for finding in timing]
+    spans = span_findings(comparison)
+    if pairing is None and comparison.expected.given is None:
+        trusts_title = bool(arm or recording.text("title"))
+        doubt = mismatch_or_doubt(comparison.signals, picture, comparison.lag, lesson, trusts_title)
+        if doubt.kind == "log_mismatch":
+            timing, spans = [f for f in timing if f.kind not in ("length_mismatch", "log_remark")], []
+        timing.append(doubt)
+    findings = _one_per_cause([*damage, *timing], spans, picture.fps)
+    findings += delay_notes(comparison)
+    findings += state_findings(timeline, arm.following, comparison.repair) if arm and arm.following else ()
+    return [*findings, *_picture_notes(picture, None if arm else comparison.play, findings)]
+
+
+def _as_measured(finding: Finding, comparison: Comparison) -> Finding:
+    """A fault of timing is as sure as the alignment that shows it."""
+    if comparison.pairing is None:
+        return finding
+    is_jump = (finding.start_frame, finding.end_frame) in comparison.pairing.sync.jumps
+    if is_jump or finding.kind in ("sync_offset", "clock_drift"):
+        finding = replace(finding, confidence=comparison.pairing.confidence)
+    return for_a_robot(finding, comparison.expected) if comparison.arm and finding.kind == "sync_offset" else finding
+
+
+def _as_a_game(case: Case, comparison: Comparison, baseline: "Baseline | None") -> Case:
+    """With what its controls do, any axis that is inverted, and how it compares with a baseline."""
+    play, findings, result = comparison.play, case.result.findings, case.result
+    inverted = {}
+    if comparison.pairing:
+        aligned, declared = comparison.aligned(), case.recording.meta.get("inverted", ())
+        inverted = {name: found for name, found in inverted_axes(aligned, play.picture) if name not in declared}
+        result = replace(result, effects=effects(aligned, play))
+    menus = [
         Finding("no_response", start, end, f"For {play.lasting(start, end)} the log says that a menu is open.")
         for start, end in runs(play.in_menu)
     ]
-    repair, judgement = replace(repair, inverted=tuple(inverted)), None
+    repair, findings = replace(case.repair, inverted=tuple(inverted)), [*findings, *inverted.values(), *menus]
     if baseline is not None:
-        judgement = baseline.judge(as_played(timeline, picture, repair, lag, sync) if inverted else play)
-        findings += judgement.notes
-
-    result = _result(recording, timeline, findings, judge_frames(play).scores)
-    result = replace(
-        result,
-        offset_frames=_measured(sync, lag),
-        drift=round(drift_rate(sync.alignment, frames), 7) if sync and not sync.blur else None,
-        effects=effects(play.controls, play.response),
-        _scores=np.zeros(len(result._scores)) if suspect and picture.first_person else result._scores,
-        _judgement=judgement,
-    )
-    case = Case(recording, result, motion.digest, repair, lag, True, sync, suspect, _pan_per_count(play))
-    return replace(case, camera_turns=picture.first_person)
+        judgement = baseline.judge(as_played(comparison.timeline, play.picture, repair, case.lag, comparison.sync))
+        result, findings = replace(result, _judgement=judgement), [*findings, *judgement.notes]
+    case = replace(case, result=result, repair=repair, sync=comparison.sync, camera_turns=play.picture.first_person)
+    return replace(case, pan_per_count=_pan_per_count(play)).with_findings(findings)
 
 
 def _pan_per_count(play: Play) -> float:
@@ -173,74 +204,9 @@ def _pan_per_count(play: Play) -> float:
     return abs(float(play.response.look[play.controls.index("mouse_dx"), 0])) * 30 / play.picture.fps
 
 
-def _audit_robot(
-    recording: Recording, motion: Motion, timeline: Timeline, remarks: list[str], offset: int | None
-) -> Case:
-    picture, following = read_picture(motion), find_following(timeline)
-    view, sync, lag, findings = robot.check_robot(
-        timeline, picture, following, _declared_lag(recording, picture), offset
-    )
-    repair, damage = Repair(repaired(sync, lag)), list(find_damage(motion))
-    truncated = any(finding.kind == "truncated_video" for finding in damage)
-    timing = timing_findings(timeline, picture, sync, lag, timeline.inputs(repair).covered, truncated)
-    if view.contrary or view.change:
-        timing = [finding for finding in timing if finding.kind not in ("length_mismatch", "log_remark")]
-    known_lag = _declared_lag(recording, picture) is not None or offset is not None
-    freezes = robot.frozen(timeline, picture, following, sync.alignment.offsets[0] if sync else lag, bool(sync))
-    findings += _one_per_cause(
-        [*damage, *(robot.reworded(f, following, known_lag) for f in timing)], freezes, picture.fps
-    )
-    findings += _notes(picture, None, findings, remarks)
-    arm = robot.arm_of(view, picture, following, freezes)
-    result = _result(
-        recording, timeline, findings, arm.consistency if not view.contrary else lambda s, _: np.zeros(len(s))
-    )
-    result = replace(result, offset_frames=_measured(sync, lag), effects=robot.effects(following, picture.fps))
-    # Its `sync` stays None, so that no game's response is fitted to it.
-    return Case(recording, result, motion.digest, repair, lag, True, arm=arm)
-
-
-def _audit_footage(recording: Recording, motion: Motion, timeline: Timeline, remarks: list[str]) -> Case:
-    picture, frames = read_picture(motion), timeline.frames
-    timing = [*find_damage(motion), *timing_findings(timeline, picture, None, 0, np.ones(frames, bool), False)]
-    findings = _one_per_cause(timing, list(footage_freezes(picture)), picture.fps)
-    findings.append(Finding("cannot_tell", 0, frames, "The video has no inputs, so only its picture is checked."))
-    findings += _notes(picture, None, findings, remarks)
-    result = _result(recording, timeline, findings, lambda starts, _: np.full(len(starts), np.nan))
-    return Case(recording, result, motion.digest, readable=True)
-
-
-def _declared_lag(recording: Recording, picture: Picture) -> int | None:
-    meta = recording.meta
-    if "input_lag_frames" in meta or "input_lag_seconds" in meta:
-        return round(meta.get("input_lag_frames", meta.get("input_lag_seconds", 0) * picture.fps))
-    return None
-
-
-def _measured(sync: Sync | None, lag: int) -> int | None:
-    measured = None if sync is None else round(sync.alignment.offsets[0])
-    return None if sync and measured and sync.blur and 0 < abs(measured - lag) <= sync.blur else measured
-
-
-def _result(
-    recording: Recording,
-    timeline: Timeline,
-    findings: list[Finding],
-    consistency: Callable[[np.ndarray, np.ndarray], np.ndarray],
-) -> EpisodeAudit:
-    window = max(round(2 * timeline.fps), 1)
-    starts = np.arange(0, timeline.frames, window)
-    return EpisodeAudit(
-        id=recording.id,
-        frames=timeline.frames,
-        findings=sorted(findings, key=lambda f: (f.severity, f.start_frame, f.kind)),
-        fps=timeline.fps,
-        controls=timeline.log.controls,
-        state=timeline.log.state,
-        provenance=recording.provenance,
-        _scores=consistency(starts, np.minimum(starts + window, timeline.frames)),
-        _window=window,
-    )
+def _result(recording: Recording, frames: int, fps: float | None, findings: list[Finding]) -> EpisodeAudit:
+    result = EpisodeAudit(recording.id, frames, findings, fps, provenance=recording.provenance)
+    return replace(result, title=recording.text("title"), contributor=recording.text("contributor"))
 
 
 def _one_per_cause(timing: list[Finding], spans: list[Finding], fps: float) -> list[Finding]:
@@ -269,15 +235,12 @@ def _one_per_cause(timing: list[Finding], spans: list[Finding], fps: float) -> l
     ]
 
 
-def _notes(picture: Picture, look: np.ndarray | None, findings: list[Finding], remarks: list[str]) -> Iterator[Finding]:
+def _picture_notes(picture: Picture, play: Play | None, findings: list[Finding]) -> Iterator[Finding]:
     breaks = [f for f in findings if f.kind in ("frozen_video", "dropped_frames")]
     for frame in picture.cuts:
-        # Too fast to follow, yet no cut.
-        flick = look is not None and np.abs(look[frame - 1]).sum() * 30 / picture.fps > 0.4
-        if not flick and not any(f.start_frame < frame <= f.end_frame for f in breaks):
+        is_flick = play is not None and play.aiming[frame - 1] > _FLICK
+        if not is_flick and not any(f.start_frame < frame <= f.end_frame for f in breaks):
             yield Finding("cut", frame, frame + 1, "A new shot starts: a respawn, a teleport, a menu or an edit.")
     if picture.cadence > 1:
         message = "Frames repeat all through: the game ran at a lower rate than the capture."
         yield Finding("repeated_frames", 0, picture.frames, message)
-    for remark in remarks:
-        yield Finding("log_remark", 0, picture.frames, remark)

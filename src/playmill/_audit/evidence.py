@@ -1,58 +1,130 @@
-"""How well a lag explains each step of the picture, given what the inputs should do to it."""
+"""How far the picture bears out a log at any lag, in nats: the log of the odds against chance.
+
+Each step is a bet that the picture goes the way that the response model predicts. A step in which either side is quiet
+neither wins nor loses, so deaths, menus and idle players count for nothing.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from playmill._audit.track import Scorer, padded
-from playmill._motion.picture import NOISE
-from playmill._series import delayed
+from playmill._audit.response import CHANNELS, Moments, ResponseModel, learn
+from playmill._audit.signals import Signals
 
-JUMP = 9.0  # the evidence that a change of offset must bring; a frame that turns just as its row says earns about 1
-
-
-def sharpen(look: np.ndarray, beat: int = 1, memory: float = 0.9) -> np.ndarray:
-    """The form in which turns are compared: flicks tamed, so that fine aim counts too, and slow drifts removed.
-
-    It looks at `beat` frames at a time, for captures in which single frames do not keep time with the log.
-    """
-    if beat > 1:
-        look = np.mean([delayed(look, frames) for frames in range(beat)], axis=0)
-    tamed = np.arcsinh(look / (2 * NOISE))
-    return (tamed - memory * delayed(tamed, beat)).astype(np.float32)
+_FOLDS = 8
+_MOST_STEPS = 12_000  # that a model is learned from
+_MOST_STAKE = 1.3
+_NULL_LAGS, _NULL_BLOCKS = 24, 60  # the sample that measures what chance can do
 
 
-def support(measured: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """The log ratio of two Cauchy likelihoods, the inputs' against no input, capped so that no frame decides alone."""
-    return np.clip(np.log((0.1 + measured * measured) / (0.1 + (measured - predicted) ** 2)), -1.2, 2)
+@dataclass(frozen=True)
+class Aligned:
+    """A recording's signals, with the lag of each step."""
+
+    signals: Signals
+    lags: np.ndarray
+    among: np.ndarray | bool = True  # the steps whose lag is known
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """Those that can be learned from, or an even sample of them."""
+        rows = np.arange(self.signals.steps) - self.lags
+        steps = np.flatnonzero(self.signals.usable & self.among & (rows >= 0) & (rows < self.signals.rows))
+        return steps[:: len(steps) // _MOST_STEPS + 1]
+
+    def moments(self, chosen: np.ndarray | slice = slice(None)) -> Moments:
+        """Of those `steps` that are `chosen`."""
+        steps = self.steps[chosen]
+        return Moments.of(self.signals.terms[steps - self.lags[steps]], self.signals.picture.news[steps])
+
+    def around(self, columns: np.ndarray, shifts: range) -> np.ndarray:
+        """(shifts, steps, columns): the log's rows beside the `steps`, at each lag near the given one."""
+        rows = self.steps - self.lags[self.steps] - np.array(shifts)[:, None]
+        return columns.astype(np.float32).take(rows, axis=0, mode="clip")
 
 
+@dataclass(frozen=True)
 class Evidence:
-    """`predicted` has a row for each row of the log; `measured` and `weights` have one for each step of the picture."""
+    """A step is judged by a model that was learned without it, so each fold of steps has its own prediction."""
 
-    def __init__(self, predicted: np.ndarray, measured: np.ndarray, weights: np.ndarray) -> None:
-        used = predicted.any(0)
-        self._predicted = np.pad(predicted[:, used], ((1, 1), (0, 0)))
-        self._measured = np.column_stack([measured[:, used], weights]).astype(np.float32)
-        self.steps = len(measured)
+    predicted: np.ndarray  # (folds, rows + 2, channels), from -1 to 1, with a row of zeros at each end
+    measured: np.ndarray  # (steps, channels), from -1 to 1
+    fold: np.ndarray  # (steps,)
+    stakes: np.ndarray  # (channels,)
+    temper: float = 1.0  # below 1 where neighbouring steps tell the same thing
+
+    @property
+    def steps(self) -> int:
+        return len(self.measured)
+
+    def predicted_at(self, steps: np.ndarray, lags: np.ndarray | int) -> np.ndarray:
+        rows = np.clip(steps - lags + 1, 0, self.predicted.shape[1] - 1)
+        return self.predicted[self.fold[steps], rows]
+
+    def agreement(self, steps: np.ndarray, lags: np.ndarray | int) -> np.ndarray:
+        """(..., channels), from -1 to 1."""
+        return self.predicted_at(steps, lags) * self.measured[steps]
 
     def at(self, steps: np.ndarray, lags: np.ndarray | int) -> np.ndarray:
-        rows = np.clip(steps - lags + 1, 0, len(self._predicted) - 1)
-        *channels, weights = self._measured[steps].T
-        return weights * sum(support(y, x[rows]) for y, x in zip(channels, self._predicted.T, strict=True))
+        """For each step. If the log is unrelated, a sum of these exceeds n with a chance of at most exp(-n)."""
+        agreement = self.agreement(steps, lags)
+        return self.temper * (agreement @ self.stakes - agreement**2 @ (self.stakes**2 / 2))
 
-    def scorer(self, fps: float) -> Scorer:
-        length = max(round(fps / 4), 4)
+    def of_block(self, start: int, end: int, lowest: int, count: int) -> np.ndarray:
+        """The sum of `at` over steps of one fold, for `count` lags from `lowest` on."""
+        rows = np.arange(start - lowest - count + 1, end - lowest) + 1
+        predicted = self.predicted[self.fold[start]].take(rows, axis=0, mode="clip")
+        staked = self.measured[start:end] * self.stakes
+        terms = np.hstack([predicted, predicted**2]).ravel()
+        weights = np.hstack([staked, -(staked**2) / 2]).ravel()
+        windows = sliding_window_view(terms, len(weights))[:: 2 * len(self.stakes)]
+        return self.temper * np.einsum("lw,w->l", windows, weights)[::-1]
 
-        def scores(starts: np.ndarray, low: int, count: int) -> np.ndarray:
-            volume = np.zeros((len(starts), count), np.float32)
-            for first in range(0, len(starts), 32):
-                blocks = volume[first : first + 32]
-                row, rows = int(starts[first]), len(blocks) * length
-                *channels, weights = sliding_window_view(padded(self._measured, row + low, rows + count - 1), count, 1)
-                for y, x in zip(channels, padded(self._predicted, row + 1, rows), strict=True):
-                    earned, telling = np.zeros((rows, count), np.float32), np.flatnonzero(x)
-                    earned[telling] = support(y[telling], x[telling, None]) * weights[telling]
-                    blocks += earned.reshape(-1, length, count).sum(1)
-            return volume
+    def calibrated(self, lags: np.ndarray, fps: float) -> Self:
+        """Tempered, so that the same log, shifted far from these lags, wins no more often than chance allows."""
+        length = min(block_length(fps) * 4, self.steps)
+        starts = np.unique(np.linspace(0, self.steps // length - 1, _NULL_BLOCKS).astype(int)) * length
+        steps = starts[:, None] + np.arange(length)
+        rows = self.predicted.shape[1]
+        shifts = (np.linspace(0.15, 0.85, _NULL_LAGS) * rows).astype(int)[:, None, None]
+        far_lags = steps - (steps - lags[steps] + shifts) % rows
+        wins = self.agreement(steps, far_lags) * self.stakes
+        if_independent = np.sum(wins**2)
+        scatter = np.sum(wins.sum((2, 3)) ** 2)
+        return replace(self, temper=float(min(if_independent / (scatter + 1e-9), 1)))
 
-        return Scorer(scores, length, jump=JUMP, slip=1.5, locked=0.5)
+
+def block_length(fps: float) -> int:
+    """Steps that are taken together when lags are searched. No block spans two folds."""
+    return max(round(fps / 2), 4)
+
+
+def best_stakes(agreement: np.ndarray) -> np.ndarray:
+    power = np.sum(agreement**2, axis=0) + 1
+    return np.clip((agreement.sum(0) - np.sqrt(power)) / power, 0, _MOST_STAKE).astype(np.float32)
+
+
+def evidence_by(signals: Signals, models: list[ResponseModel], fold: np.ndarray | None = None) -> Evidence:
+    """With no stakes yet. `fold` gives each step's model, if there are several."""
+    fold = np.zeros(signals.steps, int) if fold is None else fold
+    predicted = np.tanh(np.stack([signals.terms @ model.predict for model in models]))
+    measured = np.zeros((signals.steps, CHANNELS), np.float32)
+    for number, model in enumerate(models):
+        steps = np.flatnonzero((fold == number) & signals.usable)
+        series = np.flatnonzero(model.measure.any(1))
+        measured[steps] = np.tanh(signals.picture.news[np.ix_(steps, series)] @ model.measure[series])
+    return Evidence(np.pad(predicted, ((0, 0), (1, 1), (0, 0))), measured, fold, np.zeros(CHANNELS, np.float32))
+
+
+def learn_evidence(play: Aligned) -> Evidence:
+    """By models that are learned from the recording itself."""
+    signals, steps = play.signals, play.steps
+    fold = np.arange(signals.steps) // (2 * block_length(signals.fps)) % _FOLDS
+    parts = [play.moments(fold[steps] == number) for number in range(_FOLDS)]
+    total = sum(parts[1:], parts[0])
+    evidence = evidence_by(signals, [learn(total - part) for part in parts], fold)
+    stakes = best_stakes(evidence.agreement(steps, play.lags[steps]))
+    return replace(evidence, stakes=stakes).calibrated(play.lags, signals.fps)

@@ -1,5 +1,6 @@
 """What an audit says."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -25,7 +26,15 @@ FaultKind = Literal[
     "running_total",
 ]
 NoteKind = Literal[
-    "no_consent", "cut", "no_response", "blocked", "repeated_frames", "cannot_tell", "log_remark", "unlike_baseline"
+    "no_consent",
+    "cut",
+    "no_response",
+    "blocked",
+    "repeated_frames",
+    "cannot_tell",
+    "game_delay",
+    "log_remark",
+    "unlike_baseline",
 ]
 FAULTS: tuple[FaultKind, ...] = get_args(FaultKind)
 PRIVATE: tuple[FaultKind, ...] = ("typed_text", "outside_game")  # no output and no report shows their frames
@@ -45,10 +54,20 @@ class Finding:
     repair: str | None = None  # what `curate` does about a fault, or what only the user can do
     repairable: bool = False  # whether the span's frames are sound after the repair
     camera: str | None = None  # the further camera that it is about
+    confidence: float = 1.0  # from 0 to 1; 1 for what a rule or a file's own structure decides
 
     @property
     def severity(self) -> Literal["fault", "note"]:
         return "fault" if self.kind in FAULTS else "note"
+
+
+def chance_of(log_odds: float) -> float:
+    return round(1 / (1 + math.exp(min(-log_odds, 30))), 3)
+
+
+def confidence_from(surplus_nats: float) -> float:
+    """For evidence that exceeds its threshold by so much. The thresholds lie where the odds are about 9 to 1."""
+    return chance_of(surplus_nats + math.log(9))
 
 
 def count(number: float, noun: str) -> str:

@@ -15,13 +15,13 @@ from playmill._episode.controls import is_additive
 from playmill._episode.edits import LogEdits, unwrapped
 from playmill._episode.log import Log, TableLog
 from playmill._episode.recording import ClockFault
-from playmill._episode.timeline import Timeline
+from playmill._episode.timeline import Alignment, Timeline
 
 # Audits the recording with these edits to its log, and with its video at this rate.
 Reaudit = Callable[[LogEdits, Fraction | None], Case]
 
-_CONFIRMED = 0.45  # mean consistency
-_CLEARLY_BETTER = 0.15
+_CONFIRMED = 10.0  # nats
+_CLEARLY_BETTER = 1.15  # times the nats of the log as it was read
 _MOST_DRIFT, _LEAST_DRIFT = 0.06, 0.005
 _MOST_RATIO = 5  # beyond it, the log is in another unit or belongs to another video
 _USUAL_RATES = (10, 12, 15, 20, 24, 25, 30, 35, 48, 50, 60, 72, 75, 90, 100, 120, 144)
@@ -61,10 +61,8 @@ def with_clock_faults(case: Case, timeline: Timeline, faults: list[ClockFault], 
 
 
 def _agreement(case: Case, start: int = 0) -> float:
-    """How well the picture bears the log out from this frame on; 0 unless it shows their offset exactly."""
-    is_aligned = case.arm.confirmed if case.arm else case.sync is not None and not case.sync.blur
-    scores = case.result._scores[-(-start // case.result._window) :]
-    return float(np.nanmean(scores)) if is_aligned and not np.isnan(scores).all() else 0.0
+    """The nats by which the picture bears the log out, from this frame on."""
+    return case.result._consistency.nats_from(start)
 
 
 def _is_confirmed(case: Case, start: int = 0) -> bool:
@@ -72,7 +70,7 @@ def _is_confirmed(case: Case, start: int = 0) -> bool:
 
 
 def _wins(other: Case, case: Case, start: int = 0) -> bool:
-    return _agreement(other, start) >= max(_CONFIRMED, _agreement(case, start) + _CLEARLY_BETTER)
+    return _agreement(other, start) >= _CLEARLY_BETTER * max(_agreement(case, start), 0) + _CONFIRMED
 
 
 def _frame_at(case: Case, timeline: Timeline, time: float) -> int:
@@ -108,7 +106,7 @@ def _as_totals(case: Case, timeline: Timeline, reaudit: Reaudit) -> Case | None:
     for leads in (False, True) if isinstance(log, TableLog) else (False,):
         other = reaudit(LogEdits(totals=totals, totals_lead=leads), None)
         # Under the wrong one of the two, the mouse is a row out of step, and moving the log would misplace the keys.
-        if _wins(other, case) and other.result.offset_frames == other.lag:
+        if _wins(other, case) and other.repair.alignment == Alignment():
             repair = "`curate` takes the difference from row to row."
             return _with_finding(other, Finding("running_total", 0, timeline.frames, message, repair, True))
     if _is_confirmed(case) and case.pan_per_count:

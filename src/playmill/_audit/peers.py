@@ -1,31 +1,93 @@
-"""What a robot's other recordings say about one that cannot be judged alone."""
+"""Choose the recordings of each title that its response is learned from, and hand each recording its lesson."""
 
-from collections import Counter
-from dataclasses import replace
+import hashlib
+from collections import defaultdict
 
 import numpy as np
 
+from playmill._audit.checks import signals_of
 from playmill._audit.result import Case
-from playmill._audit.robot import robot_mismatch
+from playmill._audit.title import Lesson, learn_title
+from playmill._episode.recording import caseless
+from playmill._errors import PlaymillError, WriteError
+from playmill._motion.picture import read_picture
+from playmill._motion.record import Motion
+from playmill._play.play import load_timeline
+from playmill._run.memo import remembered
+from playmill._run.pool import Pool
+
+_MOST_RECORDINGS = 40
+_MOST_FRAMES = 40_000  # in all, once there are three recordings
+_LEAST_RECORDINGS = 3
 
 
-def judged_by_peers(cases: list[Case]) -> list[Case]:
-    """A picture that ignores the joints may not show the robot. But it does if the same camera mostly follows them."""
-    votes: Counter[object] = Counter()
-    for case in cases:
-        if case.arm:
-            votes[_rig(case)] += 1 if case.arm.confirmed else -case.arm.unrelated
-    return [_mismatched(case) if case.arm and case.arm.unrelated and votes[_rig(case)] > 0 else case for case in cases]
+def lessons_for(cases: list[Case], pool: Pool) -> dict[int, Lesson]:
+    """By place in `cases`. A recording whose offset is exact by itself needs none."""
+    titles: dict[object, list[int]] = defaultdict(list)
+    for place, case in enumerate(cases):
+        if case.readable and case.recording.has_inputs and not case.recording.refuses_consent:
+            titles[_title_of(case)].append(place)
+    groups = [places for places in titles.values() if not all(_is_settled(cases[place]) for place in places)]
+    teachers = [_teachers(cases, places) for places in groups]
+    taught = pool.map(_remembered_lessons, [[cases[place] for place in own] for own in teachers], lambda _: None)
+    found = {}
+    for places, own, lessons in zip(groups, teachers, taught, strict=True):
+        by_digest = {cases[place].digest: lesson for place, lesson in zip(own, lessons or (), strict=False)}
+        for place in places:
+            if lessons and not _is_settled(cases[place]):
+                found[place] = by_digest.get(cases[place].digest, lessons[-1])
+    return found
 
 
-def _rig(case: Case) -> object:
-    return case.recording.text("title"), case.recording.text("camera"), tuple(case.result.controls)
+def _title_of(case: Case) -> object:
+    """Recordings without a title are taken together if they lie in one folder and have the same controls."""
+    recording = case.recording
+    title, folder = recording.text("title"), recording.id.rpartition("/")[0]
+    layout = tuple(case.result.controls) if case.arm or not (title or case.is_sparse) else ()
+    return caseless(title) if title else ("folder", folder), layout, recording.text("camera"), _rate_class(case)
 
 
-def _mismatched(case: Case) -> Case:
-    result = case.result
-    others = [
-        f for f in result.findings if f.camera or f.kind not in ("cannot_tell", "length_mismatch", "log_mismatch")
-    ]
-    findings = [robot_mismatch(result.frames), *others]
-    return replace(case, result=replace(result, findings=findings, _scores=np.zeros(len(result._scores))))
+def _rate_class(case: Case) -> int:
+    """A response is learned frame by frame, so rates must be alike. No usual rate lies near the edge of a class."""
+    return int(np.searchsorted([7, 13.5, 22.5, 42, 80], case.result.fps or 0))
+
+
+def _is_settled(case: Case) -> bool:
+    return case.sync is not None and case.sync.is_exact
+
+
+def _teachers(cases: list[Case], places: list[int]) -> list[int]:
+    """A sample that seldom changes when recordings are added. Copies would vouch for each other."""
+    distinct = {cases[place].digest: place for place in reversed(places)}.values()
+    ordered = sorted(
+        distinct, key=lambda place: hashlib.sha256(cases[place].result.id.encode(errors="replace")).digest()
+    )
+    frames = np.cumsum([cases[place].result.frames for place in ordered])
+    return ordered[: np.clip(np.sum(frames <= _MOST_FRAMES), _LEAST_RECORDINGS, _MOST_RECORDINGS)]
+
+
+def _remembered_lessons(teachers: list[Case]) -> list[Lesson] | None:
+    if len(teachers) < 2:
+        return None
+    key = [(case.digest, case.sources, case.recording.meta, case.recording.edits) for case in teachers]
+    return remembered("titles", key, lambda: _lessons(teachers))
+
+
+def _lessons(teachers: list[Case]) -> list[Lesson] | None:
+    """One for each teacher, and last, one for any other recording."""
+    read = {}
+    for place, case in enumerate(teachers):
+        motion = Motion(case.digest or "")
+        try:
+            _, signals = signals_of(load_timeline(case.recording, motion)[0], read_picture(motion))
+        except WriteError:
+            raise
+        except PlaymillError:
+            continue  # its log has changed since it was audited, which the next step reports
+        if signals:
+            read[place] = signals
+    lessons = learn_title(list(read.values())) if len(read) > 1 else None
+    if lessons is None:
+        return None
+    by_place = dict(zip(read, lessons, strict=False))
+    return [by_place.get(place, lessons[-1]) for place in range(len(teachers) + 1)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from playmill._audit.consistency import VERDICTS, verdict_codes
+from playmill._audit.consistency import VERDICTS, Consistency, verdict_codes
 from playmill._audit.findings import Finding
 from playmill._audit.robot import Arm
 from playmill._episode.recording import Recording
@@ -14,6 +14,8 @@ from playmill._episode.timeline import Repair, Sync
 
 if TYPE_CHECKING:
     from playmill._audit.baseline import Judgement
+
+_WINDOW_SECONDS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,10 @@ class EpisodeAudit:
     state: list[str] = field(default_factory=list)
     effects: dict[str, str] = field(default_factory=dict)
     provenance: str = "captured"
-    _scores: np.ndarray = field(default_factory=lambda: np.zeros(0), repr=False)
-    _window: int = field(default=1, repr=False)
+    title: str | None = None
+    contributor: str | None = None
+    _consistency: Consistency = field(default_factory=Consistency, repr=False)
+    _is_read: bool = field(default=False, repr=False)
     _judgement: "Judgement | None" = field(default=None, repr=False)
 
     @property
@@ -41,24 +45,27 @@ class EpisodeAudit:
     @property
     def windows(self) -> list[dict[str, Any]]:
         """The consistency score and verdict of each two seconds, after repair, and any counts against a baseline."""
-        starts = range(0, self.frames, self._window)
+        length = max(round(_WINDOW_SECONDS * (self.fps or 0)), 1)
+        starts = np.arange(0, self.frames * self._is_read, length)
+        scores = self._consistency.scores(starts, np.minimum(starts + length, self.frames))
         windows: list[dict[str, Any]] = [
             {
                 "start_frame": start,
-                "end_frame": min(start + self._window, self.frames),
+                "end_frame": min(start + length, self.frames),
                 "consistency": None if np.isnan(score) else round(score, 3),
                 "verdict": VERDICTS[code],
             }
-            for start, score, code in zip(starts, self._scores.tolist(), verdict_codes(self._scores), strict=False)
+            for start, score, code in zip(starts.tolist(), scores.tolist(), verdict_codes(scores), strict=True)
         ]
         if self._judgement is not None:
-            counts = self._judgement.counts(np.array(starts), np.array(starts) + self._window)
+            counts = self._judgement.counts(starts, starts + length)
             for window, judged, anomalies in zip(windows, *counts, strict=False):
                 window |= {"judged_presses": int(judged), "anomalies": int(anomalies) if judged else None}
         return windows
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("id", "frames", "fps", "offset_frames", "drift", "provenance", "controls", "state", "effects")
+        names: tuple[str, ...] = ("id", "frames", "fps", "offset_frames", "drift", "provenance", "title", "contributor")
+        names += ("controls", "state", "effects")
         findings = [{"kind": f.kind, "severity": f.severity} | asdict(f) for f in self.findings]
         return {name: getattr(self, name) for name in names} | {"findings": findings, "windows": self.windows}
 
@@ -85,7 +92,7 @@ class Case:
     lag: int = 0  # the game's own, which the repair leaves in
     readable: bool = False  # whether both its video and its log can be read
     sync: Sync | None = None
-    suspect: bool = False  # the camera and an axis both move, unrelated, in what may be a game with a cursor
+    is_confirmed: bool = False  # whether the picture bears the log out
     pan_per_count: float = 0.0  # radians, for `mouse_dx`; 0 if it is not seen to turn the camera
     copy_of: tuple[str, ...] = ()  # the recordings whose footage it repeats
     sources: Sources | None = None  # if it is readable
@@ -94,6 +101,10 @@ class Case:
     camera_turns: bool = False  # whether the picture alone shows that
     hidden_controls: tuple[str, ...] = ()  # keys that its log has, and that no output may list
     usage: dict[str, float] = field(default_factory=dict)  # for each control, the share of frames in which it is used
+
+    @property
+    def is_checked(self) -> bool:
+        return not any(finding.kind == "cannot_tell" and not finding.camera for finding in self.result.findings)
 
     @property
     def is_play(self) -> bool:

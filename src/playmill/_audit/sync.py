@@ -1,192 +1,141 @@
-"""Measure where a log lies against its picture."""
+"""Decide where a log lies against its picture. Moving a log takes more evidence than confirming it where it is."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from playmill._audit.align import Path, best_path, jump_span, last_confirmed
-from playmill._audit.evidence import Evidence, sharpen
-from playmill._audit.track import REACH, Scorer, Track, explained, follow
-from playmill._episode.controls import is_additive
-from playmill._episode.log import TableLog
+from playmill._audit.align import Path, jump_spans, last_confirmed
+from playmill._audit.evidence import Aligned, learn_evidence
+from playmill._audit.findings import confidence_from
+from playmill._audit.fit import FOUND_ALONE, OWN_DELAY_SECONDS, Fit, fit_alone, fit_path
+from playmill._audit.onset import Onset, find_onset
+from playmill._audit.signals import Signals
+from playmill._audit.title import FITS, Lesson
 from playmill._episode.timeline import Alignment, Sync, Timeline
-from playmill._motion.picture import NOISE, Picture
-from playmill._play.gains import busiest, look_gains
-from playmill._series import whiten, with_momentum
+from playmill._motion.picture import Picture
 
-
-def find_sync(timeline: Timeline, picture: Picture, lag: int) -> Sync | None:
-    """The alignment under which the inputs explain the picture, or None. `lag` is the game's own."""
-    steps = round(float(timeline.positions[-1]))
-    first, last = (round(end / timeline.unit) for end in timeline.log.span)
-    surplus = steps - (last - first) if isinstance(timeline.log, TableLog) else 0
-    margin = round(max(0.1 * steps, 10 * picture.fps) if timeline.log.clock == "time" else 600 * picture.fps)
-    first, last = max(first - 1, -margin), min(last + 1, steps + margin)
-    if last - first < 8 or steps < 8:
-        return None
-    actions = timeline.at(np.arange(first, last + 1.0)).actions
-    busy = busiest(actions)
-    if not len(busy):
-        return None
-    actions = actions[:, busy]
-    motion, valid = _evenly_spaced(timeline.positions, picture)
-    pair = _Pair(
-        actions,
-        motion[:, :2],
-        valid & np.append(False, valid[:-1]),
-        picture.fps,
-        first,
-        first + lag,
-        surplus,
-        picture.cadence,
-        timeline.log.clock == "time",
-    )
-    if found := _from_looking(pair):
-        return _in_frames(timeline, picture, *found, first)
-    held = [not is_additive(timeline.log.controls[column]) for column in busy]
-    return _from_moving(pair, actions[:, held], motion[:, [0, 2]])
-
-
-def _evenly_spaced(positions: np.ndarray, picture: Picture) -> tuple[np.ndarray, np.ndarray]:
-    """Pan, pitch and forward motion at the video's usual rate, so that one lag is one span of time."""
-    motion, valid = np.column_stack([picture.look, picture.forward]), picture.valid & ~picture.still
-    if np.array_equal(positions, np.arange(len(positions))):
-        return motion, valid
-    even = np.arange(round(float(positions[-1])) + 1)
-    totals = np.vstack([np.zeros(3), motion.cumsum(0)])
-    motion = np.diff([np.interp(even, positions, total) for total in totals.T]).T
-    return motion, valid[np.clip(np.searchsorted(positions, even[:-1] + 0.5) - 1, 0, len(valid) - 1)]
+SLOWEST_ARM_SECONDS = 0.5  # by which an arm may trail its commands
+_SUDDEN_DELAY_SECONDS = 0.07  # by which a game may trail its keys, and then respond all at once
+_CONFIRMED_ALONE = 10.0  # nats at the expected lag; there, logs that were shifted far away reached 8
+_FOUND_BY_TITLE = 10.0  # nats at any other lag, by a model that was learned from other recordings
+_LEAD = 5.0  # nats by which another lag must beat the expected one
+_HALFWAY = 0.6  # of the best lag's nats, which its neighbour has if the true offset lies between the two
+_CLEAR_BREAK, _BREAK_LEAD = 0.4, 0.15  # how unlike two frames are across lost ones, and beyond all near them
 
 
 @dataclass(frozen=True)
-class _Pair:
-    """A log and a picture on one even clock."""
+class Expectation:
+    """What is known beforehand of the frames by which the picture should trail the log."""
 
-    actions: np.ndarray  # (rows, controls)
-    look: np.ndarray  # (steps, 2)
-    valid: np.ndarray  # (steps,) whether this step and the one before were measured
-    fps: float
-    origin: int  # the step that row 0 belongs to with no offset
-    expected: int  # and with the game's own lag
-    surplus: int  # by how many steps the video outlasts the log
-    cadence: int
-    timed: bool  # whether the log keeps its own time, rather than counting the video's frames
-
-    def follow(self, scorer: Scorer) -> Track:
-        return follow(scorer, len(self.actions), self.fps, self.origin, self.surplus)
-
-    def evidence(self, gains: np.ndarray, beat: int) -> Evidence:
-        # Frames that are taken together share their evidence.
-        return Evidence(sharpen(self.actions @ gains, beat), sharpen(self.look, beat), self.valid / np.sqrt(beat))
-
-    def gains_along(self, track: Track, memory: float = 0.9) -> np.ndarray:
-        rows = (track.rows[:, None] + np.arange(track.length)).ravel()
-        steps = rows + np.repeat(track.lags, track.length)
-        inside = (rows < len(self.actions)) & (steps >= 0) & (steps < len(self.look))
-        rows, steps = rows[inside], steps[inside]
-        usable = self.valid[steps] & (np.diff(steps, prepend=0) == 1)
-        return look_gains(self.actions[rows], self.look[steps], usable, self.fps, memory)
+    declared: int | None = None  # as the title's own lag
+    given: int | None = None  # as this recording's offset, which overrules the measured one
+    follows_state: bool = False  # a robot whose state says where its joints are
+    follows_commands: bool = False  # a robot with no such state
 
 
-def _from_looking(pair: _Pair) -> tuple[Evidence, Path, int] | None:
-    """Frame by frame if that fits well. A screen capture often does not, as the game draws on a beat of its own."""
-    crisp = _at_beat(pair, 1)
-    if not pair.timed or (crisp and crisp[2] > 0.3):
-        return crisp and (*crisp[:2], 1)
-    beat = max(round(pair.fps / 20), 2)
-    coarse = _at_beat(pair, beat)
-    if coarse and (not crisp or coarse[2] > 1.3 * crisp[2]):
-        return *coarse[:2], beat
-    return crisp and (*crisp[:2], 1)
+@dataclass(frozen=True)
+class Pairing:
+    """A log that the picture bears out."""
+
+    fit: Fit
+    sync: Sync
+    measured: int  # the offset at the start, less any delay that the title's recordings share
+    lag: int  # the game's own, which a repair leaves in
+    confidence: float
 
 
-def _at_beat(pair: _Pair, beat: int) -> tuple[Evidence, Path, float] | None:
-    """Gains and alignment each need the other, so guess the gains, follow the lag, and learn them again.
-
-    Also gives the evidence for each frame that turns.
-    """
-    for gains in _first_guesses(pair):
-        if not gains.any():
-            continue
-        track = pair.follow(pair.evidence(gains, beat).scorer(pair.fps))
-        if not (gains := pair.gains_along(track)).any():
-            continue
-        evidence = pair.evidence(gains, beat)
-        path = best_path(evidence, track, pair.expected, pair.surplus, pair.cadence, max(pair.cadence, beat))
-        # Among so many lags, chance alone finds a little evidence somewhere.
-        if path.score > (6 if path.lags == [pair.expected] and not path.drift else 16):
-            return evidence, path, path.score / np.count_nonzero((pair.actions @ gains).any(1))
+def find_pairing(
+    signals: Signals, timeline: Timeline, picture: Picture, expected: Expectation, lesson: Lesson | None
+) -> Pairing | None:
+    if expected.given is not None:
+        return _as_given(signals, expected.given, expected.declared or 0)
+    by_title = _fit_by_title(signals, lesson) if lesson else None
+    fits = [(by_title, lesson)] if by_title else []
+    if by_title is None or by_title.nats < FOUND_ALONE:
+        alone = fit_alone(signals, signals.origin + (expected.declared or 0))
+        fits.insert(bool(by_title and by_title.nats > FITS), (alone, None)) if alone else None
+    for fit, teacher in fits:
+        lag, allowed = _own_delay(signals, fit.onset, expected, lesson)
+        if decided := _decided(signals, fit, allowed, lag or 0, is_alone=teacher is None):
+            fit, confidence = decided
+            offset = fit.path.first_lag - signals.origin
+            shared = lag if lag and expected.declared is None else 0
+            lag = lag if lag is not None else offset * (offset in allowed)
+            is_in_step = fit.path.is_straight and offset in allowed
+            path = Path.straight(signals.origin + lag, signals.steps) if is_in_step else fit.path
+            sync = _in_frames(replace(fit, path=path), timeline, picture, signals.origin)
+            return Pairing(fit, sync, offset - shared, lag, confidence)
     return None
 
 
-def _first_guesses(pair: _Pair) -> Iterator[np.ndarray]:
-    # A rough track may be a frame or two out, which only unsharpened gains survive.
-    yield pair.gains_along(pair.follow(_any_mix(pair)), memory=0.3)
-    # In a short clip, chance may have drawn that track away from a log that is in step.
-    yield pair.gains_along(Track(np.array([0]), np.array([pair.expected]), np.ones(1), len(pair.actions)))
-    # A fast drift smears it altogether. Then let the liveliest axis pan the picture, with their extremes alike.
-    actions = pair.actions
-    liveliest = int(np.argmax(np.count_nonzero(np.diff(actions, axis=0), axis=0) * (actions.min(0) < 0)))
-    if extreme := np.percentile(np.abs(actions[:, liveliest]), 97):
-        for sign in (1, -1):
-            gains = np.zeros((actions.shape[1], 2))
-            gains[liveliest, 0] = sign * np.percentile(np.abs(pair.look[:, 0]), 97) / extreme
-            yield gains
+def _fit_by_title(signals: Signals, lesson: Lesson) -> Fit:
+    evidence = lesson.evidence(signals)
+    path = fit_path(signals, evidence, lesson.onset.is_exact)
+    return Fit(evidence, path, lesson.onset, path.nats(evidence))
 
 
-def _any_mix(pair: _Pair) -> Scorer:
-    """Lets any mix of controls explain each two seconds, which needs no gains."""
-    typical = np.array([np.median(np.abs(column[column != 0])) for column in pair.actions.T])
-    x, y = whiten(np.arcsinh(pair.actions / (2 * typical)), 0.7), sharpen(pair.look, memory=0.7) * pair.valid[:, None]
-    length = max(round(2 * pair.fps), 16)
-
-    def scores(starts: np.ndarray, low: int, count: int) -> np.ndarray:
-        return np.stack([explained(x[row : row + length], y, row + low, count) for row in starts.tolist()])
-
-    return Scorer(scores, length, jump=0.7, slip=0.04, locked=0.15)
+def _as_given(signals: Signals, offset: int, lag: int) -> Pairing:
+    path = Path.straight(signals.origin + offset, signals.steps)
+    play = Aligned(signals, path.lags)
+    evidence, onset = learn_evidence(play), find_onset([play])
+    sync = Sync(Alignment(offsets=(float(offset),)), is_exact=True, turns_camera=onset.turns_camera)
+    return Pairing(Fit(evidence, path, onset, path.nats(evidence)), sync, offset, lag, 1.0)
 
 
-def _in_frames(timeline: Timeline, picture: Picture, evidence: Evidence, path: Path, beat: int, origin: int) -> Sync:
+def _own_delay(
+    signals: Signals, onset: Onset, expected: Expectation, lesson: Lesson | None
+) -> tuple[int | None, range]:
+    """The game's own delay, if it is known, and the offsets that a sound recording may show."""
+    slack = signals.wavering - 1 if onset.is_exact else max(signals.wavering, round(0.035 * signals.fps))
+    is_robot = expected.follows_state or expected.follows_commands
+    if expected.follows_commands:
+        longest = round(SLOWEST_ARM_SECONDS * signals.fps)
+    elif onset.is_exact and not is_robot:
+        longest = 0
+    else:
+        longest = signals.frames(OWN_DELAY_SECONDS if onset.is_gradual or is_robot else _SUDDEN_DELAY_SECONDS)
+    known = expected.declared
+    if known is None and not longest:
+        known = 0
+    if known is None and lesson and lesson.delay is not None and lesson.delay <= longest:
+        known = lesson.delay
+    if known is None or (expected.follows_commands and expected.declared is None):
+        return None, range(-slack, max(longest, slack) + 1)
+    return known, range(known - slack, known + slack + 1)
+
+
+def _decided(signals: Signals, fit: Fit, allowed: range, lag: int, is_alone: bool) -> tuple[Fit, float] | None:
+    """The fit to go by, which may be the expected one instead, and the confidence in it."""
+    confirmed, found = (_CONFIRMED_ALONE, FOUND_ALONE) if is_alone else (FITS, _FOUND_BY_TITLE)
+    offset = fit.path.first_lag - signals.origin
+    if fit.path.is_straight and offset in allowed:
+        return (fit, confidence_from(fit.nats - confirmed)) if fit.nats > confirmed else None
+    path, evidence = Path.straight(signals.origin + lag, signals.steps), fit.evidence
+    if is_alone and not fit.onset.is_exact:
+        evidence = learn_evidence(Aligned(signals, path.lags))  # in case the onset was misplaced
+    in_step = Fit(evidence, path, fit.onset, path.nats(evidence))
+    surplus = min(fit.nats - found, fit.nats - in_step.nats - _LEAD)
+    is_halfway = fit.path.is_straight and abs(offset - lag) == 1 and in_step.nats > _HALFWAY * fit.nats
+    if surplus > 0 and not is_halfway:
+        return fit, confidence_from(surplus)
+    return (in_step, confidence_from(in_step.nats - confirmed)) if in_step.nats > confirmed else None
+
+
+def _in_frames(fit: Fit, timeline: Timeline, picture: Picture, origin: int) -> Sync:
     """Turn steps into frames, and pin each jump to the break in the picture, if one stands out."""
     starts, jumps = [0], []
-    for stretch in range(1, len(path.starts)):
-        first, last = np.searchsorted(timeline.positions, jump_span(evidence, path, stretch)).tolist()
-        first, last = max(first - 3, starts[-1]), min(last + 3, picture.frames - 1)
-        if last <= first:
-            first = last - 1
+    for span, (before, after) in zip(jump_spans(fit.evidence, fit.path), pairwise(fit.path.stretches), strict=True):
+        first, last = np.searchsorted(timeline.positions, span).tolist()
+        last = min(last + 3, picture.frames - 1)
+        first = min(max(first - 3, starts[-1]), last - 1)
         breaks = picture.jump[first:last]
         likeliest = first + int(breaks.argmax()) + 1
-        lost_frames = path.lags[stretch] < path.lags[stretch - 1]  # lost rows leave no mark in the picture
-        clear = lost_frames and breaks.max() > max(np.sort(np.append(0, breaks))[-2] + 0.15, 0.4)
+        stands_out = breaks.max() > max(np.sort(np.append(0, breaks))[-2] + _BREAK_LEAD, _CLEAR_BREAK)
+        lost_frames = after.lag < before.lag  # lost rows leave no mark in the picture
         starts.append(max(likeliest, starts[-1]))
-        jumps.append((likeliest - 1, likeliest + 1) if clear else (first, last + 1))
-    offsets = tuple(float(lag - origin) for lag in path.lags)
-    confirmed = int(np.searchsorted(timeline.positions, last_confirmed(evidence, path)))
-    return Sync(Alignment(tuple(starts), offsets, path.drift), 0, beat, jumps, confirmed)
-
-
-def _from_moving(pair: _Pair, held: np.ndarray, motion: np.ndarray) -> Sync | None:
-    """With no control that turns the camera, one offset can still be had from keys that move it with momentum."""
-    fps, origin = pair.fps, pair.origin
-    if not held.size:
-        return None
-    measured = whiten(np.arcsinh(motion / NOISE), 0.6)
-    surplus = int(np.clip(pair.surplus, -30 * fps, 30 * fps))
-    low, high = min(surplus, 0) - round(REACH * fps), max(surplus, 0) + round(REACH * fps)
-    length, curves = round(10 * fps), []
-    for seconds in (0.05, 0.15, 0.3):
-        speeds = whiten(with_momentum(held, seconds * fps), 0.6)
-        chunks = [
-            explained(speeds[row : row + length], measured, row + origin + low, high - low + 1)
-            for row in range(0, max(len(held) - length // 2, 1), length)
-        ]
-        curves.append(np.sum(chunks, axis=0) / np.sqrt(len(chunks)))
-    curve = np.max(curves, axis=0)
-    offsets = np.arange(low, high + 1)
-    best = int(offsets[curve.argmax()])
-    blur = max(round(0.2 * fps / np.sqrt(len(chunks))), 2)
-    lead = curve.max() - curve[np.abs(offsets - best) > 0.5 * fps].max()
-    # Chance leads by more in a short clip, and has many more wrong offsets to choose from than right ones.
-    needed = (0.11 if abs(origin + best - pair.expected) <= blur else 0.2) * max(np.sqrt(2 * length / len(held)), 1)
-    return Sync(Alignment(offsets=(float(best),)), blur) if lead > needed else None
+        jumps.append((likeliest - 1, likeliest + 1) if lost_frames and stands_out else (first, last + 1))
+    offsets = tuple(float(stretch.lag - origin) for stretch in fit.path.stretches)
+    confirmed = int(np.searchsorted(timeline.positions, last_confirmed(fit.evidence, fit.path)))
+    alignment = Alignment(tuple(starts), offsets, fit.path.drift)
+    return Sync(alignment, fit.onset.is_exact, fit.onset.turns_camera, jumps, confirmed)

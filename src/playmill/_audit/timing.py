@@ -25,7 +25,7 @@ def drift_rate(alignment: Alignment, frames: int) -> float:
 
 def repaired(sync: Sync | None, lag: int) -> Alignment:
     """The alignment that a repair applies, which leaves the game's own lag in."""
-    if sync is None or (sync.blur and abs(sync.alignment.offsets[0] - lag) <= sync.blur):
+    if sync is None:
         return Alignment()
     return replace(sync.alignment, offsets=tuple(offset - lag for offset in sync.alignment.offsets))
 
@@ -42,20 +42,22 @@ def timing_findings(
     if rate:
         findings.append(_drift(timeline, rate, offset))
     elif offset and sync is not None:
-        findings.append(_offset(timeline, offset, lag, sync.blur))
+        findings.append(_offset(timeline, offset, lag, sync.is_exact))
     if isinstance(timeline.log, TableLog):
         findings += _holes_in_log(timeline, covered, findings)
         findings = _with_lengths(findings, timeline, timeline.log, sync, alignment, covered, truncated)
     return findings
 
 
-def _offset(timeline: Timeline, offset: int, lag: int, blur: int) -> Finding:
+def _offset(timeline: Timeline, offset: int, lag: int, is_exact: bool) -> Finding:
     order = "The picture trails the log" if offset > 0 else "The log trails the picture"
-    message = f"{order} by {'about ' * bool(blur)}{count(abs(offset), 'frame')} ({abs(offset) / timeline.fps:.2f} s)"
+    message = (
+        f"{order} by {'about ' * (not is_exact)}{count(abs(offset), 'frame')} ({abs(offset) / timeline.fps:.2f} s)"
+    )
     if lag:
-        message += f", apart from the declared input lag of {count(lag, 'frame')}"
+        message += f", apart from the game's own lag of {count(lag, 'frame')}"
     repair = f"`curate` moves the log {count(abs(offset), 'frame')} {'later' if offset > 0 else 'earlier'}."
-    if 0 < offset <= 0.15 * timeline.fps and not lag:
+    if 0 < offset <= 0.15 * timeline.fps and is_exact and not lag:
         repair += f' If this is the game\'s own lag, declare "input_lag_frames": {offset} in playmill.json.'
     return Finding("sync_offset", 0, timeline.frames, message + ".", repair, repairable=True)
 
@@ -142,7 +144,7 @@ def _with_lengths(
         repair = "`curate` leaves the recording out, unless the recipe gives its offset under `offsets`."
         return [*findings, Finding("length_mismatch", 0, frames, message, repair)]
     shifted = next((f for f in findings if f.kind == "sync_offset"), None)
-    if shifted and abs(surplus - gained - alignment.offsets[0]) <= slack + (sync.blur if sync else 0):
+    if shifted and abs(surplus - gained - alignment.offsets[0]) <= slack + bool(sync and not sync.is_exact):
         # The two end together, so one of them started late: a single cause.
         others = [f for f in findings if f is not shifted]
         message = f"{counts}: the {'log' if surplus > 0 else 'video'} started late. {shifted.message}"
@@ -151,7 +153,7 @@ def _with_lengths(
     bare = max(runs(~covered), key=lambda span: span[1] - span[0], default=None)
     end = bare[0] if bare and bare[1] == frames else frames
     if log.clock == "frame" and sync and sync.confirmed is not None and end - sync.confirmed > 3 * timeline.fps:
-        # The loss may lie anywhere after the last turn that matched, and not at the end.
+        # The loss may lie anywhere after the last input that matched, and not at the end.
         message = f"{counts}, and after frame {sync.confirmed:,} the picture does not show which belong together."
         return [*findings, Finding("length_mismatch", sync.confirmed, frames, message, LEFT_OUT)]
     if surplus > 0 and bare:

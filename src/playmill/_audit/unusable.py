@@ -8,13 +8,12 @@ import numpy as np
 from playmill._audit.blank import find_blanks
 from playmill._audit.findings import PRIVATE, Finding
 from playmill._audit.result import Case
-from playmill._audit.robot import aligned_steps
 from playmill._audit.slideshow import find_slideshows
 from playmill._episode.controls import DEAD_ZONE, device_of
 from playmill._episode.recording import Reading
 from playmill._episode.timeline import Timeline
 from playmill._motion.record import Motion
-from playmill._play.joints import are_moving
+from playmill._play.joints import aligned_steps, are_moving
 from playmill._privacy.outside import outside_spans
 from playmill._series import mask_of, runs, smooth
 

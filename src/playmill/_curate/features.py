@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from playmill._audit.consistency import judge_frames
 from playmill._audit.result import Case
 from playmill._curate.other_features import footage_features, footage_path, joint_motion
 from playmill._episode.controls import DEAD_ZONE, is_additive
@@ -77,7 +76,7 @@ def window_features(
         "blocked_share": mean(collisions.blocked),
         "slide_share": mean(collisions.sliding),
         "impacts": window_sums(collisions.impacts == 1, starts, ends) + 0 * mean(collisions.impacts),
-        "consistency": judge_frames(play).scores(starts, ends),
+        "consistency": case.result._consistency.scores(starts, ends),
         "brightness": mean(motion["brightness"]),
         "pixel_shift": 30 * mean(picture.shift, picture.valid),
         # Only what goes the way that the keys ask, so that no error of measurement earns a window its place.
@@ -106,7 +105,10 @@ def _other_features(
     if case.arm:
         series, ways = joint_motion(play)
         features |= {name: window_means(values, starts, ends) for name, values in series.items()}
-        features |= {"input_entropy": _entropy(ways, starts, ends), "consistency": case.arm.consistency(starts, ends)}
+        features |= {
+            "input_entropy": _entropy(ways, starts, ends),
+            "consistency": case.result._consistency.scores(starts, ends),
+        }
     elif len(starts):
         pose = footage_path(case.recording, play)
         features |= footage_features(play, pose, starts, ends)

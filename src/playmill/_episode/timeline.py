@@ -25,11 +25,13 @@ class Alignment:
 
 @dataclass(frozen=True)
 class Sync:
+    """Where a log lies against its picture, the game's own lag included."""
+
     alignment: Alignment
-    blur: int = 0  # frames by which it may be out, when only movement told, whose momentum hides the timing
-    beat: int = 1  # frames that must be taken together before log and picture agree
+    is_exact: bool = True  # whether a control turns the camera at once; else the offset is known to within a frame
+    turns_camera: bool = True  # whether any control does so, however gradually
     jumps: list[tuple[int, int]] = field(default_factory=list)  # for each jump, the frames among which it lies
-    confirmed: int | None = None  # the last frame whose turning bears the alignment out
+    confirmed: int | None = None  # the last frame that bears the alignment out
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,9 @@ def steadied(steps: np.ndarray, fps: float) -> np.ndarray:
 def find_following(timeline: Timeline) -> Following | None:
     inputs, log, fps = timeline.inputs(Repair()), timeline.log, timeline.fps
     asked, scales = commanded(inputs.actions, inputs.covered, fps)
+    # Or an action that drops to 0 for a while would be all leap.
+    usual = [np.percentile(np.abs(column[column != 0]), 90) if column.any() else 0 for column in asked.T]
+    asked = asked.clip(-3 * np.array(usual), 3 * np.array(usual))
     moved = np.nan_to_num(np.diff(inputs.state, axis=0, append=inputs.state[-1:]))
     # A joint that is at rest but for noise follows nothing.
     actions = [c for c in busiest(asked) if np.mean(np.abs(steadied(asked[:, [c]], fps)) > REST * scales[c]) > 0.03]
@@ -107,15 +110,22 @@ def find_following(timeline: Timeline) -> Following | None:
     return Following(columns, shift - reach) if 2 * len(columns) >= len(actions) else None
 
 
-def joint_steps(timeline: Timeline, following: Following | None, positions: np.ndarray) -> np.ndarray:
-    """(steps, joints): the motion between `positions`, in scales a step. By the state if it follows, else as asked."""
+def joint_steps(timeline: Timeline, following: Following | None, positions: np.ndarray) -> dict[str, np.ndarray]:
+    """Each joint's motion between `positions`, in scales a step. By the state if it follows, else as asked."""
     if following is None:
         inputs = timeline.at(positions)
         steps, scales = commanded(inputs.actions, inputs.covered, timeline.fps)
-        return (steps / scales)[:, busiest(steps)].astype(np.float32)
-    columns = [timeline.log.state.index(name) for name in dict.fromkeys(following.columns.values())]
+        return {timeline.log.controls[column]: steps[:, column] / scales[column] for column in busiest(steps)}
+    names = list(dict.fromkeys(following.columns.values()))
+    columns = [timeline.log.state.index(name) for name in names]
     state = timeline.at(np.append(positions, positions[-1] + 1)).state[:, columns]
-    return np.nan_to_num(np.diff(state, axis=0) / _scales(state)).astype(np.float32)
+    return dict(zip(names, np.nan_to_num(np.diff(state, axis=0) / _scales(state)).T, strict=True))
+
+
+def aligned_steps(timeline: Timeline, following: Following | None, offset: float) -> np.ndarray:
+    """(frames, joints): their motion in each step of a picture that trails the log by `offset`."""
+    steps = joint_steps(timeline, following, timeline.positions - offset)
+    return np.reshape([own[: timeline.frames] for own in steps.values()], (-1, timeline.frames)).T
 
 
 def are_moving(steps: np.ndarray, fps: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from playmill._episode.recording import Reading, Recording
 from playmill._episode.timeline import Repair, Sync, Timeline
 from playmill._episode.typed_text import without_typing
 from playmill._errors import PlaymillError
-from playmill._motion.picture import NOISE, Picture
+from playmill._motion.picture import Picture
 from playmill._motion.record import Motion
 from playmill._play.gains import Response, learn_response
 
@@ -24,7 +24,6 @@ class Play:
     actions: np.ndarray
     covered: np.ndarray
     response: Response
-    beat: int
     aligned: bool  # whether it is known which inputs belong to which step
     in_menu: np.ndarray = field(default_factory=lambda: np.zeros(1, bool))  # as declared; such steps are not `covered`
 
@@ -42,24 +41,6 @@ class Play:
     def pushing(self) -> np.ndarray:
         """Whether the player asks to move; opposite keys cancel."""
         return (self.actions @ np.sign(self.response.travel)).round(1).any(1) & ~self.in_menu
-
-    @cached_property
-    def stray_pan(self) -> np.ndarray:
-        """The picture's pan, where it goes a way that the log does not turn."""
-        pan = self.picture.look[:, 0]
-        return pan * ((self.picture.jump < 0.45) & (pan * self.look[:, 0] <= 0))
-
-    @cached_property
-    def stray_turn(self) -> np.ndarray:
-        """How much of that is neither strafing nor an error of measurement, which would not last two steps."""
-        now, then = self.stray_pan, np.append(self.stray_pan[1:], 0)
-        strafing = self.response.predict(self.actions)[1][:, 0] * np.sign(now)
-        plain = strafing <= 0.4 * np.abs(self.response.travel[:, 0]).max(initial=0)
-        return np.minimum(np.abs(now), np.abs(then)) * ((now * then > 0) & plain)
-
-    @cached_property
-    def stray_turns(self) -> int:
-        return int(np.sum(self.stray_turn > 3 * NOISE))
 
     def frames(self, seconds: float) -> int:
         return max(round(seconds * self.picture.fps), 1)
@@ -96,21 +77,9 @@ def as_played(timeline: Timeline, picture: Picture, repair: Repair, lag: int, sy
     menu = _in_menu(timeline, inputs)
     covered = inputs.covered & ~menu & ~np.append(menu[1:], False)  # the step into a menu shows no motion either
     response = learn_response(
-        inputs.actions, controls, picture, picture.valid & covered & bool(sync), not (sync and sync.blur)
+        inputs.actions, controls, picture, picture.valid & covered & bool(sync), sync is None or sync.turns_camera
     )
-    return Play(picture, controls, inputs.actions, covered, response, sync.beat if sync else 1, bool(sync), menu)
-
-
-class OutsideMenus(Timeline):
-    """The inputs that can move the camera: none while the log says that a menu is open."""
-
-    def __init__(self, timeline: Timeline) -> None:
-        super().__init__(timeline.log, timeline.times[:-1], timeline.fps)
-
-    def at(self, positions: np.ndarray) -> Inputs:
-        inputs = super().at(positions)
-        inputs.actions[_in_menu(self, inputs)] = 0
-        return inputs
+    return Play(picture, controls, inputs.actions, covered, response, bool(sync), menu)
 
 
 def _in_menu(timeline: Timeline, inputs: Inputs) -> np.ndarray:

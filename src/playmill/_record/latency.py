@@ -25,7 +25,7 @@ def remove_latency(folder: Path, names: list[str]) -> None:
     for name, case in zip(waiting, cases, strict=True):
         frames, fps = case.result.offset_frames, case.result.fps
         # Movement alone shows late, behind momentum and a camera that follows, which is no latency.
-        if case.sync and not case.sync.blur and frames is not None and fps and -1 <= frames < fps:
+        if case.sync and case.sync.is_exact and frames is not None and fps and -1 <= frames < fps:
             measured[name] = (frames + _fraction(case, frames)) / fps
     for name in waiting if measured else ():
         seconds = round(measured.get(name, float(np.quantile(list(measured.values()), 0.5, method="lower"))), 4)

@@ -8,11 +8,11 @@ import numpy as np
 
 from playmill._audit.findings import PRIVATE, Finding
 from playmill._audit.result import Case
-from playmill._audit.robot import aligned_steps
 from playmill._episode.log import EventLog, Inputs
 from playmill._episode.timeline import Repair, Timeline
 from playmill._motion.picture import Picture, read_picture
 from playmill._motion.record import Motion
+from playmill._play.joints import aligned_steps
 from playmill._play.play import as_played, load_timeline
 from playmill._privacy.outside import outside_spans
 from playmill._series import mask_of, smooth

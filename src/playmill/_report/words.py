@@ -10,7 +10,13 @@ from playmill._dataset.format import FORMAT, KINDS
 if TYPE_CHECKING:
     from playmill import Audit, Curation, EpisodeAudit
 
-ALWAYS_SAID = ("no_consent", "cannot_tell", "log_remark", "unlike_baseline")  # notes about a recording as a whole
+ALWAYS_SAID = (
+    "no_consent",
+    "cannot_tell",
+    "game_delay",
+    "log_remark",
+    "unlike_baseline",
+)  # notes about a recording as a whole
 _FATES = {
     "train": "kept for training",
     "test": "kept for testing",

@@ -1,0 +1,56 @@
+"""Record scripted play of many titles, for `genres.py`.
+
+    python benchmarks/titles.py OUT NAME [NAME ...] [--seeds 1 2 3]
+
+NAME is one of playmill's own tiny games or, with `pip install ale-py`, an Atari game. Unlike a bot that never lets
+go, these scripts rest now and then, as people do, so that a quiet log is not always a lost one.
+"""
+
+import argparse
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from playmill._demo.games import GAMES, HEIGHT, WIDTH, Row, held_keys, record_game
+
+KEYS = {"LEFT": "a", "RIGHT": "d", "UP": "w", "DOWN": "s", "FIRE": "space"}
+
+
+def atari(name: str, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, Row]]:
+    import ale_py
+
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    console = ale_py.ALEInterface()
+    console.setInt("random_seed", int(rng.integers(1 << 30)))
+    console.setInt("frame_skip", 2)
+    console.setFloat("repeat_action_probability", 0)
+    console.loadROM(ale_py.roms.get_rom_path(name))
+    actions = {
+        tuple(key for word, key in KEYS.items() if word in action.name): action
+        for action in console.getMinimalActionSet()
+    }
+    for keys in held_keys(rng, list(actions)):
+        picture = cv2.resize(console.getScreenGrayscale(), (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
+        yield picture, {key: float(key in keys) for key in KEYS.values()}
+        console.act(actions.get(keys, ale_py.Action.NOOP))
+        if console.game_over():
+            console.reset_game()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("names", nargs="+")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    args = parser.parse_args()
+    for name in args.names:
+        GAMES.setdefault(name, partial(atari, name))
+        for seed in args.seeds:
+            record_game(name, args.out / name / f"{name}-{seed}.mp4", seed, seconds=60)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,169 @@
+"""Check one reading of a log against its picture: pair the two, then look for the spans where they part ways."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from playmill._audit.evidence import Aligned
+from playmill._audit.findings import Finding, count
+from playmill._audit.freezes import Activity, find_freezes, frozen, is_dead, still_spans
+from playmill._audit.lost_input import find_lost_input
+from playmill._audit.robot import Arm
+from playmill._audit.signals import Signals, read_signals
+from playmill._audit.sync import Expectation, Pairing, find_pairing
+from playmill._audit.timing import repaired
+from playmill._audit.title import Lesson
+from playmill._audit.unheeded import blocked_spans, deaf_spans, other_logs
+from playmill._episode.controls import DEAD_ZONE
+from playmill._episode.recording import Recording
+from playmill._episode.timeline import Alignment, Repair, Sync, Timeline
+from playmill._motion.picture import Picture
+from playmill._play.joints import aligned_steps, are_moving, find_following, is_robot
+from playmill._play.play import Play, as_played
+from playmill._series import mask_of, smooth
+
+_SAME_CAUSE_SECONDS = 0.25  # between a still and a jump of the offset
+_DEAD_SECONDS = 2  # of a robot's motion, that a camera which never changes must have missed
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A log beside its picture."""
+
+    timeline: Timeline
+    picture: Picture
+    arm: Arm | None  # if it is a robot's
+    signals: Signals | None
+    expected: Expectation
+    pairing: Pairing | None
+
+    @classmethod
+    def of(
+        cls, recording: Recording, timeline: Timeline, picture: Picture, offset: int | None, lesson: Lesson | None
+    ) -> Self:
+        """An `offset` overrules the measured one."""
+        arm, signals = signals_of(timeline, picture)
+        follows_state = bool(arm and arm.following)
+        declared = None if follows_state else _declared_lag(recording, picture.fps)
+        expected = Expectation(declared, offset, follows_state, follows_commands=bool(arm) and not follows_state)
+        pairing = find_pairing(signals, timeline, picture, expected, lesson) if signals else None
+        return cls(timeline, picture, arm, signals, expected, pairing)
+
+    @property
+    def lag(self) -> int:
+        return self.pairing.lag if self.pairing else self.expected.declared or 0
+
+    @property
+    def sync(self) -> Sync | None:
+        if self.pairing is None and self.expected.given is not None:
+            return Sync(Alignment(offsets=(float(self.expected.given),)))
+        return self.pairing and self.pairing.sync
+
+    @property
+    def repair(self) -> Repair:
+        return Repair(repaired(self.sync, self.lag))
+
+    @cached_property
+    def play(self) -> Play:
+        return as_played(self.timeline, self.picture, self.repair, self.lag, None if self.arm else self.sync)
+
+    @cached_property
+    def step_of_frame(self) -> np.ndarray:
+        steps = round(float(self.timeline.positions[-1]))
+        return np.round(self.timeline.positions[:-1]).astype(int).clip(0, steps - 1)
+
+    @cached_property
+    def activity(self) -> Activity:
+        if self.arm:
+            offset = self.sync.alignment.offsets[0] if self.sync else self.lag
+            is_acting = are_moving(aligned_steps(self.timeline, self.arm.following, offset), self.timeline.fps)
+        else:
+            is_acting = smooth((np.abs(self.play.actions) > DEAD_ZONE).any(1) & self.play.covered, 5) > 0
+        if self.pairing is None:
+            return Activity(is_acting, *np.zeros((2, len(is_acting))))
+        evidence, steps = self.pairing.fit.evidence, self.step_of_frame
+        lags = self.pairing.fit.path.lags[steps]
+        owed = evidence.temper * evidence.predicted_at(steps, lags) ** 2 @ (evidence.stakes**2 / 2)
+        return Activity(is_acting, evidence.at(steps, lags), owed)
+
+    def aligned(self, is_free: np.ndarray | None = None) -> Aligned:
+        """Of the frames that are free, or else of all. There must be a pairing."""
+        assert self.signals and self.pairing
+        among = np.ones(self.signals.steps, bool)
+        if is_free is not None:
+            among[self.step_of_frame[~is_free]] = False
+        return Aligned(self.signals, self.pairing.fit.path.lags, among)
+
+    def in_frames(self, finding: Finding) -> Finding:
+        start, end = np.searchsorted(self.step_of_frame, [finding.start_frame, finding.end_frame]).tolist()
+        return replace(finding, start_frame=start, end_frame=end)
+
+
+def signals_of(timeline: Timeline, picture: Picture) -> tuple[Arm | None, Signals | None]:
+    arm = Arm(find_following(timeline)) if is_robot(timeline) else None
+    return arm, read_signals(timeline, picture, arm is not None, arm.following if arm else None)
+
+
+def _declared_lag(recording: Recording, fps: float) -> int | None:
+    meta = recording.meta
+    if "input_lag_frames" in meta or "input_lag_seconds" in meta:
+        return round(meta.get("input_lag_frames", meta.get("input_lag_seconds", 0) * fps))
+    return None
+
+
+def freezes_in(comparison: Comparison) -> list[Finding]:
+    picture, activity = comparison.picture, comparison.activity
+    if comparison.arm and is_dead(picture):
+        is_missed = activity.is_acting.sum() > _DEAD_SECONDS * picture.fps
+        return [frozen(0, picture.frames, picture.fps, 1.0)] if is_missed else []
+    freezes = list(find_freezes(picture, activity))
+    # A video that stalls, and then resumes where it stopped, shows no leap. But it falls behind its log.
+    if comparison.pairing:
+        sync, near = comparison.pairing.sync, _SAME_CAUSE_SECONDS * picture.fps
+        for (first, last), gained in zip(sync.jumps, np.diff(sync.alignment.offsets), strict=True):
+            freezes += [
+                frozen(start, end + 1, picture.fps, comparison.pairing.confidence)
+                for start, end in still_spans(picture)
+                if start < last + near and first < end + near and abs(end - start - gained) < near
+                if not any(known.start_frame == start for known in freezes)
+            ]
+    return freezes
+
+
+def span_findings(comparison: Comparison) -> list[Finding]:
+    """Each check claims its frames, so that later ones do not name the same cause again."""
+    findings, pairing = freezes_in(comparison), comparison.pairing
+    if pairing is None or comparison.arm:
+        return findings
+    play, fps = comparison.play, comparison.picture.fps
+
+    def free() -> np.ndarray:
+        return play.covered & ~mask_of([(f.start_frame, f.end_frame) for f in findings], play.picture.frames)
+
+    findings += map(comparison.in_frames, find_lost_input(comparison.aligned(free())))
+    findings += map(comparison.in_frames, other_logs(pairing.fit, np.asarray(comparison.aligned(free()).among), fps))
+    findings += deaf_spans(play, free())
+    findings += blocked_spans(play, free())
+    return findings
+
+
+def delay_notes(comparison: Comparison) -> Iterator[Finding]:
+    """A delay that is left in, and that nobody declared."""
+    pairing, expected, frames = comparison.pairing, comparison.expected, comparison.picture.frames
+    if pairing is None or expected.declared is not None or expected.given is not None:
+        return
+    delay = f"{count(pairing.lag, 'frame')} ({pairing.lag / comparison.picture.fps:.2f} s)"
+    if expected.follows_commands:
+        message = (
+            f"The picture trails the actions by {delay}. With no state that follows them, the arm's own lag cannot "
+            "be told from a recorder's offset, so this is left as it is."
+        )
+        yield from [Finding("cannot_tell", 0, frames, message)] if pairing.lag == pairing.measured else ()
+    elif pairing.lag > 1:
+        is_shared = pairing.measured != pairing.fit.path.first_lag - (comparison.signals and comparison.signals.origin)
+        whose = "as in the title's other recordings" if is_shared else "which may be the game's own delay"
+        message = f"The picture begins to respond after {delay}, {whose}. This is left as it is."
+        yield Finding("game_delay", 0, frames, message, confidence=pairing.confidence)

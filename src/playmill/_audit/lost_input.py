@@ -1,0 +1,154 @@
+"""Stretches in which a device is silent, and the picture goes on as if it were in use.
+
+Coasting, conveyors, cutscenes and knock-back move the picture too. But they do not both keep it up and vary it as a
+hand does, and a player who rests once usually rests again.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from playmill._audit.evidence import Aligned
+from playmill._audit.findings import LEFT_OUT, Finding, chance_of
+from playmill._audit.response import Moments, learn
+from playmill._audit.signals import SIGNED, Signals
+from playmill._episode.controls import MOUSE, device_of
+from playmill._series import delayed, mask_of, runs, smooth, with_momentum
+
+_SHORTEST_SECONDS = 2.5
+_SETTLING_SECONDS = 0.5  # after the last input, which momentum may fill
+_LEAST_PLAY_SECONDS = 4  # outside the silences, to learn from
+_MOMENTUM_SECONDS = (0.1, 0.4)
+_AT_REST = 0.12  # of a control's usual size
+_OTHERS_AT_MOST = 2.0  # times what the other devices usually cause, which they may cause near a wall
+_UNDER_WAY = 0.7  # of the motion that input usually brings
+
+
+class Signs(NamedTuple):
+    """Of one silence, mostly as logarithms of ratios to the rest of the recording."""
+
+    keeps_on: float  # the share of its liveliest seconds in which what the device moves is under way
+    swings: float  # how much that motion varies over a second
+    jerks: float  # and from moment to moment
+    clearness: float  # how well the picture tells use from rest elsewhere
+    rarity: float  # its length over that of the next longest silence
+    length: float
+
+
+# Log odds for each sign, and then with none. `benchmarks/audit_weights.py` fits them.
+_WEIGHTS, _BIAS = Signs(keeps_on=1.5, swings=1.0, jerks=1.0, clearness=2.5, rarity=1.7, length=0.0), -2.0
+
+
+class Silence(NamedTuple):
+    device: str
+    start: int
+    end: int
+    signs: Signs
+
+
+def find_lost_input(play: Aligned) -> Iterator[Finding]:
+    """In steps. `play.among` leaves out those that other findings explain."""
+    chances = {own: chance_of(float(np.dot(_WEIGHTS, own.signs)) + _BIAS) for own in silences(play)}
+    lost = [silence for silence, chance in chances.items() if chance > 0.5]
+    for start, end in runs(mask_of([(own.start, own.end) for own in lost], play.signals.steps)):
+        within = [own for own in lost if start <= own.start < end]
+        devices = " or the ".join(sorted({own.device for own in within}))
+        message = (
+            f"For {(end - start) / play.signals.fps:.1f} s the log has nothing from the {devices}, and the picture "
+            "goes on as if it had: the recorder lost those inputs."
+        )
+        yield Finding("missing_input", start, end, message, LEFT_OUT, confidence=max(map(chances.__getitem__, within)))
+
+
+def silences(play: Aligned) -> Iterator[Silence]:
+    signals = play.signals
+    rows = np.arange(signals.steps) - play.lags
+    is_known = play.among & (rows >= 0) & (rows < signals.rows)
+    controls = signals.controls.level.take(rows, axis=0, mode="clip")
+    devices = np.array([_device(name) for name, _ in signals.names])
+    for device in dict.fromkeys(devices.tolist()):
+        is_silent = is_known & (np.abs(controls[:, devices == device]).max(1) < _AT_REST)
+        spans = runs(is_silent, least=signals.frames(_SHORTEST_SECONDS))
+        in_play = is_known & signals.usable & ~mask_of(spans, signals.steps)
+        if not spans or in_play.sum() < signals.frames(_LEAST_PLAY_SECONDS):
+            continue
+        motion = _motion(signals, controls, devices == device, in_play)
+        lengths = sorted([0, *(end - start for start, end in runs(is_silent))])
+        for start, end in spans:
+            other = lengths[-2] if end - start == lengths[-1] else lengths[-1]
+            yield Silence(device, start, end, _signs(signals, motion, slice(start, end), other))
+
+
+def _device(control: str) -> str:
+    """A mouse's buttons are pressed like keys, and may be lost with them."""
+    return "mouse" if control in MOUSE else "pad" if device_of(control) == "pad" else "keys"
+
+
+class _View(NamedTuple):
+    """What a device moves, for each step, in units of its usual effect."""
+
+    seen: np.ndarray
+    usual: float  # in play
+    in_use: float  # when the device is
+    at_rest: float
+
+
+def _motion(signals: Signals, controls: np.ndarray, is_own: np.ndarray, in_play: np.ndarray) -> list[_View]:
+    """Its level, its swings and its jerks. They come from a response model of levels, which keeps rest at 0."""
+    moment = signals.frames(0.2)
+    slow = [with_momentum(controls, seconds * signals.fps) for seconds in _MOMENTUM_SECONDS]
+    terms, is_own = smooth(np.hstack([controls, *slow]), moment), np.tile(is_own, 1 + len(slow))
+    sample = np.flatnonzero(in_play)[:: max(moment // 2, in_play.sum() // 4000, 1)]
+    terms = terms / (terms[sample].std(0) + 0.01)
+    x, y = terms[sample] - terms[sample].mean(0), _picture_at(signals, sample, moment)
+    spread = y.std(0) + 0.05
+    measure = learn(Moments.of(x[:, is_own].astype(np.float32), (y - y.mean(0)) / spread)).measure / spread[:, None]
+    used = np.flatnonzero(measure.any(1))
+    seen = smooth(signals.picture.level[:, SIGNED[used]] @ measure[used], moment)
+    gains = np.linalg.solve(x.T @ x + 5 * np.eye(x.shape[1]), x.T @ seen[sample])
+    own, others = terms[:, is_own] @ gains[is_own], terms[:, ~is_own] @ gains[~is_own]
+    explained = (own[sample].var(0) / ((seen - others)[sample].var(0) + 1e-3)).clip(0, 0.95)
+    weights = explained / (1 - explained)
+    weights = weights * (weights >= weights.max() / 4) + 1e-6
+    steady = seen[sample].mean(0) - (own + others)[sample].mean(0)  # as in a game that scrolls by itself
+    seen = np.where(np.abs(seen - steady) < np.abs(seen), seen - steady, seen)
+    ways = (lambda a: a, lambda a: a - smooth(a, signals.frames(1.5)), lambda a: a - delayed(a, moment))
+    return [_view(way(seen), way(own), way(others), weights / weights.sum(), in_play) for way in ways]
+
+
+def _picture_at(signals: Signals, steps: np.ndarray, length: int) -> np.ndarray:
+    """The mean of each signed series around these steps."""
+    around = (steps + np.arange(-(length // 2), length // 2 + 1)[:, None]).clip(0, signals.steps - 1)
+    return np.mean([signals.picture.level[np.ix_(own, SIGNED)] for own in around], axis=0, dtype=np.float32)
+
+
+def _view(seen: np.ndarray, own: np.ndarray, others: np.ndarray, weights: np.ndarray, in_play: np.ndarray) -> _View:
+    excused = _OTHERS_AT_MOST * others
+    unexcused = seen - seen.clip(np.minimum(excused, 0), np.maximum(excused, 0))
+    units = weights / (np.mean(own[in_play] ** 2, axis=0) + 1e-6)
+    size, due = np.sqrt(unexcused**2 @ units), np.sqrt(own**2 @ units)[in_play]
+    low, middle = np.percentile(due, [15, 50])
+    played = size[in_play]
+    return _View(size, *(float(np.median(part)) + 0.02 for part in (played, played[due >= middle], played[due <= low])))
+
+
+def _signs(signals: Signals, views: list[_View], span: slice, other_length: int) -> Signs:
+    level, swings, jerks = views
+    length = span.stop - span.start
+    span = slice(span.start + signals.frames(_SETTLING_SECONDS), span.stop - signals.frames(0.2))
+    is_under_way = level.seen[span] > _UNDER_WAY * level.in_use
+    window = min(signals.frames(_SHORTEST_SECONDS), len(is_under_way))
+    share = np.convolve(is_under_way, np.ones(window) / window, "valid").max()
+
+    def logged(ratio: float, lowest: float, highest: float) -> float:
+        return float(np.log(np.clip(ratio, lowest, highest)))
+
+    return Signs(
+        keeps_on=logged(share, 0.05, 1),
+        swings=logged(np.median(swings.seen[span]) / swings.usual, 0.1, 1),
+        jerks=logged(np.median(jerks.seen[span]) / jerks.usual, 0.1, 1),
+        clearness=logged(swings.in_use / swings.at_rest, 1, 3),
+        rarity=logged(length / (other_length + signals.frames(0.5)), 1, 3.5),
+        length=logged(length / signals.frames(4), 0.5, 1),
+    )

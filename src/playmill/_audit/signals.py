@@ -1,0 +1,216 @@
+"""A log and a picture as two sets of series on one even clock, with no assumption about what moves what."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from playmill._audit.response import history
+from playmill._episode.controls import IN_MENU, is_switch
+from playmill._episode.log import TableLog
+from playmill._episode.timeline import Timeline
+from playmill._motion.local import GROUPS, SERIES, SHADES
+from playmill._motion.picture import Picture
+from playmill._motion.record import COLUMNS, ROWS
+from playmill._play.gains import busiest
+from playmill._play.joints import Following, joint_steps
+from playmill._series import smooth
+
+# The picture's series: the camera's, the flow in 4x3 regions, the totals of the small things' motion, and its groups.
+PAN, PITCH, FORWARD, ROLL, CHANGE = CAMERA = range(5)
+_REGIONS = 12
+SMALL_RIGHT = len(CAMERA) + 2 * _REGIONS
+SMALL_DOWN = SMALL_RIGHT + 1
+PICTURE_SERIES = SMALL_RIGHT + 3 + SERIES
+# Those that have a direction, and not only a size.
+SIGNED = np.r_[:CHANGE, CHANGE + 1 : SMALL_DOWN + 1, SMALL_RIGHT + 3 : PICTURE_SERIES - GROUPS]
+
+MOST_SERIES = 32  # of controls; the busiest are kept
+_MEMORY = 6  # steps from which a series' next value is predicted
+_WILD = 3  # standard deviations, at which a surprise stops counting for more
+_TREMBLE = 0.06  # a stick that never goes further is not in use
+_FEWEST_STEPS = 8
+
+
+@dataclass(frozen=True)
+class Series:
+    """Both arrays are (time, series), and each series has a size of about 1."""
+
+    level: np.ndarray  # 0 is rest
+    news: np.ndarray  # what a series' own past does not predict, which keeps the timing sharp
+
+
+@dataclass(frozen=True)
+class Signals:
+    """At a lag of k, row r of `controls` belongs to step r + k of `picture`."""
+
+    names: list[tuple[str, str]]  # for each series of `controls`: the control, and the form in which it is taken
+    controls: Series
+    picture: Series
+    usable: np.ndarray  # (steps,) false at cuts, holes and frames that cannot be decoded
+    fps: float
+    origin: int  # the lag that means no offset
+    surplus: int  # steps by which the video outlasts the log
+    wavering: int  # steps within which the game, the capture and the log may keep different beats
+
+    @property
+    def steps(self) -> int:
+        return len(self.usable)
+
+    @property
+    def rows(self) -> int:
+        return len(self.controls.news)
+
+    @cached_property
+    def terms(self) -> np.ndarray:
+        return history(self.controls.news, self.fps)
+
+    def with_names(self, names: list[tuple[str, str]]) -> Self:
+        """With just these series of controls. One that the log lacks is 0."""
+        if names == self.names:
+            return self
+        columns = [self.names.index(name) if name in self.names else -1 for name in names]
+        level, news = (np.pad(own, ((0, 0), (0, 1)))[:, columns] for own in (self.controls.level, self.controls.news))
+        return replace(self, names=names, controls=Series(level, news))
+
+    def frames(self, seconds: float) -> int:
+        return max(round(seconds * self.fps), 1)
+
+
+def read_signals(timeline: Timeline, picture: Picture, robot: bool, following: Following | None) -> Signals | None:
+    """None if the recording is too short, or no control ever changes. A robot's controls are its joints' speeds."""
+    steps = round(float(timeline.positions[-1]))
+    first, last = (round(end / timeline.unit) for end in timeline.log.span)
+    surplus = steps - (last - first) if isinstance(timeline.log, TableLog) else 0
+    margin = round(max(0.1 * steps, 10 * picture.fps) if timeline.log.clock == "time" else 600 * picture.fps)
+    first, last = max(first - 1, -margin), min(last + 1, steps + margin)
+    if min(last - first, steps) < _FEWEST_STEPS:
+        return None
+    positions = np.arange(first, last + 1.0)
+    forms = dict(_joint_forms(timeline, following, positions) if robot else _control_forms(timeline, positions))
+    names = list(forms)[:MOST_SERIES]
+    if not names:
+        return None
+    controls = _series(iter([np.column_stack([forms[name] for name in names])]), (last - first, len(names)))
+    columns = (_evenly_spaced(part, timeline.positions) for part in _picture_columns(picture))
+    seen = _series(map(_compressed, columns), (steps, PICTURE_SERIES))
+    usable = _usable(picture, timeline.positions)
+    return Signals(names, controls, seen, usable, picture.fps, first, surplus, picture.cadence)
+
+
+def _control_forms(timeline: Timeline, positions: np.ndarray) -> Iterator[tuple[tuple[str, str], np.ndarray]]:
+    """A key may act while held or when pressed. An axis may act in proportion, by its direction, or either way."""
+    inputs, log = timeline.at(positions), timeline.log
+    actions = inputs.actions
+    if IN_MENU in log.state:
+        actions[inputs.state[:, log.state.index(IN_MENU)] > 0] = 0
+    changes = np.count_nonzero(np.diff(actions, axis=0), axis=0)
+    for column in sorted(busiest(actions), key=lambda column: -changes[column]):
+        name, values = log.controls[column], actions[:, column]
+        if is_switch(name, values):
+            yield (name, "value"), values
+            yield (name, "press"), np.diff(values, prepend=values[0]).clip(0)
+        elif not name.startswith("pad_") or np.abs(values).max() > _TREMBLE:
+            compressed = _compressed(values)
+            yield (name, "value"), compressed
+            if values.min() < 0 < values.max():
+                yield (name, "direction"), np.tanh(4 * compressed)
+                yield (name, "size"), np.abs(compressed)
+
+
+def _joint_forms(
+    timeline: Timeline, following: Following | None, positions: np.ndarray
+) -> Iterator[tuple[tuple[str, str], np.ndarray]]:
+    speeds = joint_steps(timeline, following, positions)
+    if not speeds:
+        return
+    yield ("joints", "size"), _compressed(np.linalg.norm(list(speeds.values()), axis=0))
+    for name in sorted(speeds, key=lambda name: -np.abs(speeds[name]).mean()):
+        compressed = _compressed(speeds[name])
+        yield (name, "value"), compressed
+        yield (name, "size"), np.abs(compressed)
+
+
+def _compressed(values: np.ndarray) -> np.ndarray:
+    """In units of the usual size, with large values drawn in, so that fine aim counts beside flicks."""
+    return np.arcsinh(values / (np.abs(values).mean(0) + 1e-12))
+
+
+def _picture_columns(picture: Picture) -> Iterator[np.ndarray]:
+    """The series a few at a time, so that a long video's are never all in memory as float32."""
+    regions = np.concatenate([_region_flow(block) for block in picture.motion.flow_blocks()])
+    local = picture.motion.local().reshape(picture.frames, 3, GROUPS)
+    totals = local[:, :, -SHADES:].sum(2, dtype=np.float32)
+    yield np.column_stack([picture.look, picture.forward])
+    for part in chain([regions[:, :1], picture.change[:, None].copy(), regions[:, 1:], totals], local.swapaxes(0, 1)):
+        columns = part.astype(np.float32)
+        for start, end in picture.repeats:
+            columns[start : end + 1] = columns[end] / (end - start + 1)
+        yield columns
+
+
+def _region_weights() -> np.ndarray:
+    """(the flow's values, series): the roll about the picture's centre, then each region's mean flow."""
+    row, column = np.divmod(np.arange(ROWS * COLUMNS), COLUMNS)
+    roll = np.append((ROWS - 1) / 2 - row, (column - (COLUMNS - 1) / 2) * (ROWS / COLUMNS)) / (ROWS * COLUMNS)
+    regions = np.eye(_REGIONS)[row // 3 * 4 + column // 4] / 12
+    return np.column_stack([roll, np.kron(np.eye(2), regions)]).astype(np.float32)
+
+
+_REGION_WEIGHTS = _region_weights()
+
+
+def _region_flow(flow: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(flow.reshape(len(flow), -1).astype(np.float32) @ _REGION_WEIGHTS)
+
+
+def _evenly_spaced(columns: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """At the video's usual rate, so that one lag is one span of time."""
+    if np.array_equal(positions, np.arange(len(positions))):
+        return columns
+    even = np.arange(round(float(positions[-1])) + 1)
+    totals = [np.interp(even, positions, np.append(0, column.cumsum(dtype=float))) for column in columns.T]
+    return np.diff(totals).T.astype(np.float32)
+
+
+def _usable(picture: Picture, positions: np.ndarray) -> np.ndarray:
+    is_broken = np.isnan(picture.motion["match"])
+    is_broken[[frame - 1 for frame in picture.cuts + picture.gaps]] = True
+    frame_of = np.searchsorted(positions, np.arange(round(float(positions[-1]))) + 0.5) - 1
+    # A break spoils the next step's news too.
+    return (smooth(is_broken, 3) == 0)[frame_of.clip(0, picture.frames - 1)]
+
+
+def _series(parts: Iterator[np.ndarray], shape: tuple[int, int]) -> Series:
+    level, news = np.zeros((2, *shape), np.float16)
+    first = 0
+    for part in parts:
+        columns = slice(first, first + part.shape[1])
+        standard = _standardised(part.astype(np.float32))
+        level[:, columns] = part
+        news[:, columns] = _standardised(np.tanh(_standardised(_surprise(standard)) / _WILD))
+        first = columns.stop
+    return Series(level, news)
+
+
+def _standardised(columns: np.ndarray) -> np.ndarray:
+    centred = columns - columns.mean(0)
+    spread = np.sqrt(np.einsum("ts,ts->s", centred, centred) / len(centred))
+    return centred / np.where(spread > 1e-4, spread, np.inf)
+
+
+def _surprise(columns: np.ndarray) -> np.ndarray:
+    """The errors of each column's own autoregression."""
+    length, lags = len(columns), np.arange(_MEMORY)
+    likeness = np.stack([np.einsum("ts,ts->s", columns[k:], columns[: length - k]) for k in range(_MEMORY + 1)], 1)
+    likeness /= length
+    normal = likeness[:, np.abs(lags - lags[:, None])] + 1e-3 * np.eye(_MEMORY)
+    weights = np.linalg.solve(normal, likeness[:, 1:, None])[..., 0].astype(np.float32)
+    errors = columns.copy()
+    for k in range(1, _MEMORY + 1):
+        errors[k:] -= columns[:-k] * weights[:, k - 1]
+    errors[:_MEMORY] = 0
+    return errors

@@ -1,0 +1,152 @@
+"""Learn one response from several recordings of a title, or from a robot's short episodes.
+
+No recording is judged by a model that learned from it: each group of recordings gets the model of the other groups.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from playmill._audit.align import Path
+from playmill._audit.evidence import Aligned, Evidence, best_stakes, evidence_by
+from playmill._audit.fit import FOUND_ALONE, OWN_DELAY_SECONDS, Fit, fit_alone, fit_path
+from playmill._audit.onset import Onset, find_onset
+from playmill._audit.response import ResponseModel, learn
+from playmill._audit.scan import Correlations, correlate, relatedness
+from playmill._audit.signals import MOST_SERIES, PICTURE_SERIES, Signals
+from playmill._audit.track import reach
+
+FITS = 4.0  # nats, from which a recording bears out a model that was learned without it
+_MOVES = 5.0  # nats that a recording must gain to leave the offset that the others share
+_GROUPS = 8
+_ROUNDS = 2
+_SCANNED_SECONDS = 60  # of each recording
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a title's other recordings teach about one."""
+
+    names: list[tuple[str, str]]  # of the controls' series
+    model: ResponseModel
+    stakes: np.ndarray
+    onset: Onset
+    delay: int | None  # frames after which the response usually begins; None if no others agree on a short one
+    fitting: float  # the share of the other recordings that bear the response out
+
+    def evidence(self, signals: Signals) -> Evidence:
+        return _evidence(signals.with_names(self.names), self.model, self.stakes)
+
+
+def learn_title(recordings: list[Signals]) -> list[Lesson] | None:
+    """A lesson for each recording, and last, one for any other. None if they show no response."""
+    counts = Counter(name for signals in recordings for name in signals.names)
+    names = [name for name, _ in counts.most_common(MOST_SERIES)]
+    recordings = [signals.with_names(names) for signals in recordings]
+    own_fits = [fit_alone(signals, signals.origin) if len(recordings) <= _GROUPS else None for signals in recordings]
+    own_fits = [fit if fit and fit.nats > FOUND_ALONE else None for fit in own_fits]
+    offset = _common_offset(recordings, own_fits)
+    paths = [
+        fit.path if fit else Path.straight(signals.origin + offset, signals.steps)
+        for signals, fit in zip(recordings, own_fits, strict=True)
+    ]
+    pool = _Pool(recordings, paths, own_fits, nats=np.zeros(len(paths)))
+    for _ in range(_ROUNDS):
+        pool = pool.realigned()
+        if not pool.plays():
+            return None
+        onset = find_onset(list(pool.plays().values()))
+        pool = replace(pool, paths=[path.shifted(onset.shift) for path in pool.paths])
+    models, stakes = pool.learned()
+    nats = np.maximum(pool.scores(models, stakes), [fit.nats if fit else -np.inf for fit in own_fits])
+    if nats.clip(0).sum() < FOUND_ALONE:
+        return None
+    offsets = np.array([path.first_lag - signals.origin for path, signals in zip(pool.paths, recordings, strict=True)])
+    delay = _shared_delay(offsets[nats > 0], recordings[0].fps)
+    fitting = [float(np.delete(nats > FITS, place).mean()) for place in range(len(nats))]
+    return [
+        Lesson(names, model, stakes, replace(onset, shift=0), delay, share)
+        for model, share in zip(models, [*fitting, float(np.mean(nats > FITS))], strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _Pool:
+    recordings: list[Signals]
+    paths: list[Path]
+    own_fits: list[Fit | None]  # of those that can be aligned alone
+    nats: np.ndarray  # of each, by the others' model
+
+    def plays(self) -> dict[int, Aligned]:
+        """Those that are learned from. If one is aligned beyond doubt, the others must first bear it out."""
+        least = 0 if any(self.own_fits) else -_MOVES
+        return {
+            place: Aligned(signals, path.lags)
+            for place, (signals, path) in enumerate(zip(self.recordings, self.paths, strict=True))
+            if self.own_fits[place] or self.nats[place] > least
+        }
+
+    def learned(self) -> tuple[list[ResponseModel], np.ndarray]:
+        """A model for each recording and one from all, and the stakes that such models deserve."""
+        plays = self.plays()
+        moments = {place: play.moments() for place, play in plays.items()}
+        first, *others = moments.values()
+        total = sum(others, first)
+        by_group = []
+        for group in range(min(_GROUPS, len(self.paths))):
+            rest = total
+            for place in moments.keys() & range(group, len(self.paths), _GROUPS):
+                rest = rest - moments[place]
+            by_group.append(learn(rest))
+        models = [*(by_group[place % _GROUPS] for place in range(len(self.paths))), learn(total)]
+        if len(plays) == 1 and (fit := self.own_fits[next(iter(plays))]):
+            return models, fit.evidence.stakes
+        agreement = [
+            evidence_by(play.signals, [models[place]]).agreement(play.steps, play.lags[play.steps])
+            for place, play in plays.items()
+        ]
+        return models, best_stakes(np.vstack(agreement))
+
+    def scores(self, models: list[ResponseModel], stakes: np.ndarray) -> np.ndarray:
+        each = zip(self.recordings, self.paths, models, strict=False)
+        return np.array([path.nats(_evidence(signals, model, stakes)) for signals, path, model in each])
+
+    def realigned(self) -> "_Pool":
+        models, stakes = self.learned()
+        paths, nats = [], []
+        for signals, path, model, own_fit in zip(self.recordings, self.paths, models, self.own_fits, strict=False):
+            evidence = _evidence(signals, model, stakes)
+            found = fit_path(signals, evidence, is_exact=False)
+            needed = max(path.nats(evidence), FITS) + _MOVES
+            is_near = abs(found.first_lag - path.first_lag) < reach(signals.fps) / 8
+            paths.append(found if found.nats(evidence) > needed and (is_near or not own_fit) else path)
+            nats.append(paths[-1].nats(evidence))
+        return replace(self, paths=paths, nats=np.array(nats))
+
+
+def _evidence(signals: Signals, model: ResponseModel, stakes: np.ndarray) -> Evidence:
+    evidence = replace(evidence_by(signals, [model]), stakes=stakes)
+    return evidence.calibrated(np.full(signals.steps, signals.origin), signals.fps)
+
+
+def _common_offset(recordings: list[Signals], own_fits: list[Fit | None]) -> int:
+    offsets = [fit.path.first_lag - signals.origin for signals, fit in zip(recordings, own_fits, strict=True) if fit]
+    if offsets:
+        return min(offsets, key=abs)
+    spread, fps = reach(recordings[0].fps), recordings[0].fps
+    sums = variances = np.zeros((), np.float32)
+    for signals in recordings:
+        steps = range(min(signals.steps, signals.frames(_SCANNED_SECONDS)))
+        own = correlate(signals, steps, range(signals.origin - spread, signals.origin + spread + 1), PICTURE_SERIES)
+        sums, variances = sums + own.sums, variances + own.variances
+    return int(relatedness(Correlations(sums, variances), fps).argmax()) - spread
+
+
+def _shared_delay(offsets: np.ndarray, fps: float) -> int | None:
+    """The short offset that most recordings share to within a frame, unless as many share another."""
+    short = offsets[(offsets >= -1) & (offsets <= max(round(OWN_DELAY_SECONDS * fps), 1))]
+    if not len(short):
+        return None
+    middle = int(np.percentile(short, 50, method="lower"))
+    return middle if np.mean(np.abs(short - middle) <= 1) > 0.5 else None

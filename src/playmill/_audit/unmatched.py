@@ -1,0 +1,82 @@
+"""A log that the picture does not bear out: it is another's only if a right one would have shown."""
+
+import numpy as np
+
+from playmill._audit.align import Path
+from playmill._audit.evidence import Aligned, learn_evidence
+from playmill._audit.findings import Finding, confidence_from
+from playmill._audit.signals import PAN, Signals
+from playmill._audit.title import FITS, Lesson
+from playmill._audit.track import reach
+from playmill._motion.picture import Picture
+from playmill._series import smooth
+
+_MOST_FIT = 0.5  # the share of a title's other recordings that must bear its response out
+_SHORTFALL = 3.0  # standard errors below what a right log would have earned
+_TURNING = 0.003  # radians in 1/30 s
+_WHOLE_VIEW = 0.08  # of the pixels, which change when the camera moves
+_ENOUGH_STEPS = 45  # of turning each way, and of steering. With so many, no sound recording went unnoticed
+_SHORT_SECONDS = 8
+
+
+def mismatch_or_doubt(
+    signals: Signals | None, picture: Picture, lag: int, lesson: Lesson | None, trusts_title: bool
+) -> Finding:
+    """`trusts_title` says whether the lesson is surely from the same game."""
+    if signals is None:
+        return _cannot_tell(picture, "the log's controls never change, or it is too short")
+    surplus = _against_title(signals, lesson) if lesson and trusts_title else -np.inf
+    if surplus > 0:
+        return _mismatch(picture, signals, "The title's other recordings respond to their logs, and this one", surplus)
+    if _is_steered(signals, picture):
+        path = Path.straight(signals.origin + lag, signals.steps)
+        if (surplus := FITS - path.nats(learn_evidence(Aligned(signals, path.lags)))) > 0:
+            return _mismatch(picture, signals, "The camera turns and the log steers, but the picture", surplus)
+    if np.mean(picture.motion["changed"] > 0.0004) < 0.05:
+        return _cannot_tell(picture, "the picture hardly changes")
+    if picture.frames < _SHORT_SECONDS * picture.fps:
+        return _cannot_tell(picture, "the recording is too short to learn from alone")
+    reason = "no control is seen to change the picture. The log may be another's, or the controls may not show"
+    return _cannot_tell(picture, reason + ("" if lesson else ". More recordings with the same title may tell"))
+
+
+def _against_title(signals: Signals, lesson: Lesson) -> float:
+    """The nats by which the log falls short of what a right one would earn, beyond chance."""
+    if lesson.fitting < _MOST_FIT:
+        return -np.inf
+    evidence, steps = lesson.evidence(signals), np.arange(signals.steps)
+    lag = signals.origin + (lesson.delay or 0)
+    # A right log earns about as much as an unrelated one loses.
+    due = evidence.temper * float(np.sum((evidence.agreement(steps, lag) * evidence.stakes) ** 2)) / 2
+    return min(FITS, due - _SHORTFALL * np.sqrt(2 * due) - 1) - float(evidence.at(steps, lag).sum())
+
+
+def _is_steered(signals: Signals, picture: Picture) -> bool:
+    """A mouse or keys may work a cursor over a map that scrolls by itself, so with those the view must be in 3D."""
+    pan = smooth(picture.look[:, 0], 3) * (picture.motion["changed"] > _WHOLE_VIEW)
+    left, right = np.sum(pan < -_TURNING), np.sum(pan > _TURNING)
+    turns = left + right > _ENOUGH_STEPS and min(left, right) > _ENOUGH_STEPS / 5
+    changes = np.count_nonzero(np.diff(signals.controls.level, axis=0), axis=0)
+    steering = [
+        name
+        for (name, form), count in zip(signals.names, changes, strict=True)
+        if form == "direction" and count > _ENOUGH_STEPS and not name.endswith("y")
+    ]
+    is_seen = signals.picture.level[:, PAN].any()
+    return bool(turns and is_seen and any(name.startswith("pad_") or picture.first_person for name in steering))
+
+
+def _mismatch(picture: Picture, signals: Signals, subject: str, surplus: float) -> Finding:
+    return Finding(
+        "log_mismatch",
+        0,
+        picture.frames,
+        f"{subject} follows it at no offset: the log belongs to other footage, or is more than "
+        f"{reach(signals.fps) / signals.fps:.1f} s out of step.",
+        "Pair the video with its own log, or give its `video_start`. `curate` leaves the recording out.",
+        confidence=confidence_from(surplus),
+    )
+
+
+def _cannot_tell(picture: Picture, reason: str) -> Finding:
+    return Finding("cannot_tell", 0, picture.frames, f"Cannot tell whether the log fits the picture: {reason}.")
