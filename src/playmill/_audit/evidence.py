@@ -17,6 +17,7 @@ from playmill._audit.signals import Signals
 _FOLDS = 8
 _MOST_STEPS = 12_000  # that a model is learned from
 _MOST_STAKE = 1.3
+_QUIET = 0.2  # a prediction below this says only that nothing happens
 _NULL_LAGS, _NULL_BLOCKS = 24, 60  # the sample that measures what chance can do
 
 
@@ -111,6 +112,7 @@ def evidence_by(signals: Signals, models: list[ResponseModel], fold: np.ndarray 
     """With no stakes yet. `fold` gives each step's model, if there are several."""
     fold = np.zeros(signals.steps, int) if fold is None else fold
     predicted = np.tanh(np.stack([signals.terms @ model.predict for model in models]))
+    predicted[np.abs(predicted) < _QUIET] = 0
     measured = np.zeros((signals.steps, CHANNELS), np.float32)
     for number, model in enumerate(models):
         steps = np.flatnonzero((fold == number) & signals.usable)

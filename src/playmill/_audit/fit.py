@@ -13,7 +13,8 @@ from playmill._audit.scan import correlate, relatedness
 from playmill._audit.signals import CAMERA, PICTURE_SERIES, Signals
 from playmill._audit.track import follow, reach
 
-FOUND_ALONE = 24.0  # nats; in a search of all lags, logs that were shifted far away reached 16
+CONFIRMED_ALONE = 10.0  # nats at the expected lag; there, logs that were shifted far away reached 8
+FOUND_ALONE = 20.0  # nats; in a search of all lags, logs that were shifted far away reached 16
 OWN_DELAY_SECONDS = 0.2  # by which a game, a car or an arm may trail its controls
 _EXCERPT_SECONDS, _EXCERPTS = 60, 3  # of a long recording, that are searched for a first guess
 _SETTLED = 40.0  # nats of one steady offset, beyond which no other guess is tried
@@ -51,7 +52,7 @@ def fit_path(signals: Signals, evidence: Evidence, is_exact: bool) -> Path:
 
 
 def _improved(signals: Signals, evidence: Evidence, lags: np.ndarray) -> Fit:
-    path = fit_path(signals, evidence, is_exact=False)
+    path = fit_path(signals, evidence, is_exact=True)  # or a small jump would pass for a gradual response
     for _ in range(_ROUNDS):
         onset = find_onset([Aligned(signals, path.lags)])
         path = path.shifted(onset.shift)

@@ -41,6 +41,8 @@ def find_onset(plays: list[Aligned]) -> Onset:
     is_exact = turns_camera and not is_gradual and bool(is_additive(name) or is_one_step)
     # A stick or a wheel works through a mechanism, which takes its time even where few frames show it.
     is_gradual |= name.startswith("pad_") and not is_exact
+    if plays[0].signals.is_robot:
+        begun = (begun + peak + 1) // 2  # a joint's motion and its image are one event, blurred both ways
     return Onset((peak if is_exact else begun) - reach, is_gradual, turns_camera, is_exact)
 
 

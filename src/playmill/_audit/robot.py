@@ -53,7 +53,7 @@ def _zeroed_actions(timeline: Timeline, following: Following, repair: Repair) ->
             continue
         state, far = inputs.state[:, log.state.index(name)], _MOVES_ON * max(travel[name], usual_travel)
         for start, end in runs((asked == 0) & inputs.covered, least=settling + 2):
-            if _moves_on(state[start + settling : end], far) or _ignores_target(asked, state, start, end, far):
+            if _moves_on(state[start + settling : end], far) or _ignores_target(asked, state, range(start, end), settling, far):
                 yield action, (start, end)
 
 
@@ -63,16 +63,13 @@ def _moves_on(state: np.ndarray, far: float) -> bool:
     return bool(np.fmax.reduce(distance - np.fmin.accumulate(distance)) > far)
 
 
-def _ignores_target(asked: np.ndarray, state: np.ndarray, start: int, end: int, far: float) -> bool:
-    """Whether the action leaps from the joint's place to 0 or back, as no hand does, while the joint stays."""
+def _ignores_target(asked: np.ndarray, state: np.ndarray, span: range, settling: int, far: float) -> bool:
+    """Whether the action leaps from the joint's place to 0 and back, and the joint does not set off for it."""
+    start, end = span.start, span.stop
     edges = [(row, row + step) for row, step in ((start, -1), (end - 1, 1)) if 0 <= row + step < len(asked)]
     leaps = all(abs(state[row]) > far and abs(asked[beside] - state[row]) < far / 2 for row, beside in edges)
-    never_nears = np.fmin.reduce(np.abs(state[start:end])) > (1 - _OBEYS) * abs(state[start])
-    return bool(edges and leaps and (never_nears or len(edges) == 2 and _is_unhurried(state, start, far)))
-
-
-def _is_unhurried(state: np.ndarray, start: int, far: float) -> bool:
-    return bool(np.ptp(state[start : start + 6]) < far / 2)
+    sets_off = abs(state[min(start + settling, end - 1)]) < (1 - _OBEYS) * abs(state[start])
+    return bool(edges and leaps and not sets_off)
 
 
 def _lag_findings(lag: int, frames: int, fps: float) -> Iterator[Finding]:

@@ -55,6 +55,7 @@ class Signals:
     origin: int  # the lag that means no offset
     surplus: int  # steps by which the video outlasts the log
     wavering: int  # steps within which the game, the capture and the log may keep different beats
+    is_robot: bool
 
     @property
     def steps(self) -> int:
@@ -98,7 +99,7 @@ def read_signals(timeline: Timeline, picture: Picture, robot: bool, following: F
     columns = (_evenly_spaced(part, timeline.positions) for part in _picture_columns(picture))
     seen = _series(map(_compressed, columns), (steps, PICTURE_SERIES))
     usable = _usable(picture, timeline.positions)
-    return Signals(names, controls, seen, usable, picture.fps, first, surplus, picture.cadence)
+    return Signals(names, controls, seen, usable, picture.fps, first, surplus, picture.cadence, robot)
 
 
 def _control_forms(timeline: Timeline, positions: np.ndarray) -> Iterator[tuple[tuple[str, str], np.ndarray]]:

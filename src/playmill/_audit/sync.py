@@ -8,7 +8,7 @@ import numpy as np
 from playmill._audit.align import Path, jump_spans, last_confirmed
 from playmill._audit.evidence import Aligned, learn_evidence
 from playmill._audit.findings import confidence_from
-from playmill._audit.fit import FOUND_ALONE, OWN_DELAY_SECONDS, Fit, fit_alone, fit_path
+from playmill._audit.fit import CONFIRMED_ALONE, FOUND_ALONE, OWN_DELAY_SECONDS, Fit, fit_alone, fit_path
 from playmill._audit.onset import Onset, find_onset
 from playmill._audit.signals import Signals
 from playmill._audit.title import FITS, Lesson
@@ -17,7 +17,6 @@ from playmill._motion.picture import Picture
 
 SLOWEST_ARM_SECONDS = 0.5  # by which an arm may trail its commands
 _SUDDEN_DELAY_SECONDS = 0.07  # by which a game may trail its keys, and then respond all at once
-_CONFIRMED_ALONE = 10.0  # nats at the expected lag; there, logs that were shifted far away reached 8
 _FOUND_BY_TITLE = 10.0  # nats at any other lag, by a model that was learned from other recordings
 _LEAD = 5.0  # nats by which another lag must beat the expected one
 _HALFWAY = 0.6  # of the best lag's nats, which its neighbour has if the true offset lies between the two
@@ -65,7 +64,8 @@ def find_pairing(
             is_in_step = fit.path.is_straight and offset in allowed
             path = Path.straight(signals.origin + lag, signals.steps) if is_in_step else fit.path
             sync = _in_frames(replace(fit, path=path), timeline, picture, signals.origin)
-            return Pairing(fit, sync, offset - shared, lag, confidence)
+            measured = lag if is_in_step and fit.onset.is_exact and signals.wavering > 1 else offset
+            return Pairing(fit, sync, measured - shared, lag, confidence)
     return None
 
 
@@ -107,7 +107,7 @@ def _own_delay(
 
 def _decided(signals: Signals, fit: Fit, allowed: range, lag: int, is_alone: bool) -> tuple[Fit, float] | None:
     """The fit to go by, which may be the expected one instead, and the confidence in it."""
-    confirmed, found = (_CONFIRMED_ALONE, FOUND_ALONE) if is_alone else (FITS, _FOUND_BY_TITLE)
+    confirmed, found = (CONFIRMED_ALONE, FOUND_ALONE) if is_alone else (FITS, _FOUND_BY_TITLE)
     offset = fit.path.first_lag - signals.origin
     if fit.path.is_straight and offset in allowed:
         return (fit, confidence_from(fit.nats - confirmed)) if fit.nats > confirmed else None

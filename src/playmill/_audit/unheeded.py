@@ -12,6 +12,7 @@ from playmill._series import runs, smooth
 
 _OTHER_LOG_SECONDS = 4.5  # sliding along a wall can drown the turns for a few seconds
 _OTHER_LOG_NATS = 25.0
+_UNSURE_NATS = 4.0  # within which each end of the span may as well lie further out
 _AS_LIVELY = 0.6  # of the usual motion, which both sides must have
 _DEAF_SECONDS, _BLOCKED_SECONDS = 0.6, 0.7
 _HARDLY = 0.15  # of the turn that was asked for, or of the error of a measured one
@@ -37,6 +38,8 @@ def other_logs(fit: Fit, is_free: np.ndarray, fps: float) -> Iterator[Finding]:
         if end - start < length or surplus < 0:
             continue
         if all(side[start:end].mean() > _AS_LIVELY * side.mean() for side in sides):
+            start = first + int(np.argmax(totals[first:end] < totals[start] + _UNSURE_NATS))
+            end = last - int(np.argmax(totals[last:start:-1] > totals[end] - _UNSURE_NATS))
             message = (
                 f"For {(end - start) / fps:.1f} s the camera turns and so does the log, but not together: "
                 "this part of the log belongs to other footage."

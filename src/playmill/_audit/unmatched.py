@@ -5,7 +5,8 @@ import numpy as np
 from playmill._audit.align import Path
 from playmill._audit.evidence import Aligned, learn_evidence
 from playmill._audit.findings import Finding, confidence_from
-from playmill._audit.signals import PAN, Signals
+from playmill._audit.fit import CONFIRMED_ALONE
+from playmill._audit.signals import Signals
 from playmill._audit.title import FITS, Lesson
 from playmill._audit.track import reach
 from playmill._motion.picture import Picture
@@ -15,7 +16,7 @@ _MOST_FIT = 0.5  # the share of a title's other recordings that must bear its re
 _SHORTFALL = 3.0  # standard errors below what a right log would have earned
 _TURNING = 0.003  # radians in 1/30 s
 _WHOLE_VIEW = 0.08  # of the pixels, which change when the camera moves
-_ENOUGH_STEPS = 45  # of turning each way, and of steering. With so many, no sound recording went unnoticed
+_ENOUGH_STEPS = 45  # of turning, and of steering. With so many, no sound recording went unnoticed
 _SHORT_SECONDS = 8
 
 
@@ -30,7 +31,7 @@ def mismatch_or_doubt(
         return _mismatch(picture, signals, "The title's other recordings respond to their logs, and this one", surplus)
     if _is_steered(signals, picture):
         path = Path.straight(signals.origin + lag, signals.steps)
-        if (surplus := FITS - path.nats(learn_evidence(Aligned(signals, path.lags)))) > 0:
+        if (surplus := CONFIRMED_ALONE - path.nats(learn_evidence(Aligned(signals, path.lags)))) > 0:
             return _mismatch(picture, signals, "The camera turns and the log steers, but the picture", surplus)
     if np.mean(picture.motion["changed"] > 0.0004) < 0.05:
         return _cannot_tell(picture, "the picture hardly changes")
@@ -52,18 +53,16 @@ def _against_title(signals: Signals, lesson: Lesson) -> float:
 
 
 def _is_steered(signals: Signals, picture: Picture) -> bool:
-    """A mouse or keys may work a cursor over a map that scrolls by itself, so with those the view must be in 3D."""
+    """A mouse may work a cursor over a map that scrolls by itself, so with a mouse the view must be in 3D."""
     pan = smooth(picture.look[:, 0], 3) * (picture.motion["changed"] > _WHOLE_VIEW)
-    left, right = np.sum(pan < -_TURNING), np.sum(pan > _TURNING)
-    turns = left + right > _ENOUGH_STEPS and min(left, right) > _ENOUGH_STEPS / 5
+    turning = np.sum(np.abs(pan - np.median(pan)) > _TURNING)
     changes = np.count_nonzero(np.diff(signals.controls.level, axis=0), axis=0)
-    steering = [
-        name
-        for (name, form), count in zip(signals.names, changes, strict=True)
-        if form == "direction" and count > _ENOUGH_STEPS and not name.endswith("y")
+    steers = [
+        (name == "mouse_dx" and picture.first_person) or (name.startswith("pad_") and name.endswith("x"))
+        for (name, _), count in zip(signals.names, changes, strict=True)
+        if count > _ENOUGH_STEPS
     ]
-    is_seen = signals.picture.level[:, PAN].any()
-    return bool(turns and is_seen and any(name.startswith("pad_") or picture.first_person for name in steering))
+    return bool(turning > _ENOUGH_STEPS and any(steers))
 
 
 def _mismatch(picture: Picture, signals: Signals, subject: str, surplus: float) -> Finding:
