@@ -13,6 +13,7 @@ import numpy as np
 from playmill._errors import PlaymillError
 from playmill._formats.lerobot_tables import episode_rows, frame_numbers, open_parquet, read_rows
 from playmill._video.index import MAX_PIXELS, MAX_SECONDS, VideoIndex
+from playmill._video.picture_files import decode_picture
 from playmill._video.read import converted
 from playmill._video.source import Frames, Video, steady_index
 
@@ -105,13 +106,7 @@ def _decode(data: bytes | None) -> av.VideoFrame | None:
         return None
     if data.startswith(_TIFF):
         return _decode_depth(data)
-    decoder = av.CodecContext.create("png" if data.startswith(b"\x89PNG") else "mjpeg", "r")
-    assert isinstance(decoder, av.VideoCodecContext)
-    decoder.thread_count, decoder.options = 1, {"max_pixels": str(MAX_PIXELS)}
-    try:
-        return next(iter(decoder.decode(av.Packet(data))), None)
-    except av.FFmpegError:
-        return None
+    return decode_picture(data)
 
 
 def _decode_depth(tiff: bytes) -> av.VideoFrame | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from playmill._episode.recording import Recording
 from playmill._formats.file_kinds import DESCRIPTIONS, LOGS, MAYBE_LOGS, VIDEOS, folded, split_name
 from playmill._formats.folder import Folder, printable
+from playmill._video.picture_files import PICTURES
 
 # What players, cameras and downloaders leave beside a video: never its inputs, nor its pictures.
 _COMPANIONS = (
@@ -15,6 +16,7 @@ _COMPANIONS = (
     *(".md", ".pdf", ".html", ".docx", ".md5", ".sha1", ".sha256", ".txt", *DESCRIPTIONS),
 )
 _FEWEST_ROWS = 10  # that make a list in a description look like a log
+_FEWEST_PICTURES = 10  # that look like the frames of a recording
 
 
 def explained(recordings: list[Recording], folder: Folder) -> list[Recording]:
@@ -26,12 +28,15 @@ def explained(recordings: list[Recording], folder: Folder) -> list[Recording]:
     for name, path in folder.listed.items():
         for dot in (place for place, character in enumerate(name) if character == "."):
             by_start[name[:dot]].append(path)
+    has_pictures = len(folder.ending(*PICTURES)) >= _FEWEST_PICTURES
     found = []
     for recording in recordings:
         if alone := _lone_file(recording):
             stem = split_name(alone.name)[0] if split_name(alone.name)[1] else alone.stem
             others = [path for path in by_start[folded(stem)] if path != alone]
             lacks = _lacks(recording, alone, stem, others, owners)
+            if has_pictures and not lacks and not recording.video:
+                lacks = f"{alone.name} lies among pictures. If they are its frames, move them into a folder {stem}/."
             recording = replace(recording, lacks=lacks and printable(lacks))
         found.append(recording)
     return found

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playmill._episode.recording import LogFile, Reading, Recording
 from playmill._errors import PlaymillError
-from playmill._formats import owl, vpt
+from playmill._formats import numbered, owl, vpt
 from playmill._formats.file_kinds import DESCRIPTIONS, LOGS, MAYBE_LOGS, VIDEOS, composed, folded, holds_log, split_name
 from playmill._formats.folder import Folder, described, printable
 from playmill._formats.logs import PlainLog
@@ -43,10 +43,11 @@ def find(folder: Folder) -> Iterator[Recording]:
             for kind in (VIDEOS, LOGS, MAYBE_LOGS, DESCRIPTIONS)
         )
         description = descriptions[0] if descriptions else None
+        pictures = None if videos else numbered.folder_named(stem, folder)
         if maybe_logs:
             meta = described(folder.meta, description)
             mapping = {} if isinstance(meta, PlaymillError) else column_map(meta)
-            logs += [path for path in maybe_logs if holds_log(path, mapping, bool(videos) and not logs)]
+            logs += [path for path in maybe_logs if holds_log(path, mapping, bool(videos or pictures) and not logs)]
         if videos or logs:
             recording = folder.recording(
                 stem,
@@ -60,7 +61,13 @@ def find(folder: Folder) -> Iterator[Recording]:
                     for extra in kind[1:]
                 ),
             )
+            if pictures:
+                recording = numbered.with_pictures(recording, pictures, folder)
             yield _with_cameras(recording, stem, folder) if videos else recording
+        elif pictures:
+            recording = folder.recording(stem, None, None, {"format": "plain"}, description=description)
+            if not recording.has_inputs:
+                yield numbered.with_pictures(recording, pictures, folder)
 
 
 def _by_stem(folder: Folder) -> dict[str, list[Path]]:

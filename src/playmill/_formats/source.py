@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
-from playmill._formats import csgo, lerobot, nitrogen, owamcap, owl, p2p, plain, plugins, shards, vpt
+from playmill._formats import csgo, donkey, lerobot, nitrogen, owamcap, owl, p2p, plain, plugins, shards, udacity, vpt
 from playmill._formats.file_kinds import (
     DESCRIPTIONS,
     LOGS,
@@ -26,6 +26,7 @@ from playmill._run.places import listing
 # Each takes its own files out of a folder. The plain folder would take any video or table, so it comes last.
 _FORMATS: list[Callable[[Folder], Iterable[Recording]]] = [
     plugins.find,
+    donkey.find,
     shards.find,
     lerobot.find,
     csgo.find,
@@ -34,6 +35,7 @@ _FORMATS: list[Callable[[Folder], Iterable[Recording]]] = [
     p2p.find,
     nitrogen.find,
     vpt.find,
+    udacity.find,
     plain.find,
 ]
 
@@ -51,7 +53,8 @@ def find_recordings(source: Path) -> list[Recording]:
     if not found:
         raise PlaymillError(
             f"{source} holds no recordings. Name a folder with NAME{'/'.join(VIDEOS)} beside "
-            f"NAME{'/'.join((*LOGS, *MAYBE_LOGS))}, or with one of the formats in docs/formats.md.{also}"
+            f"NAME{'/'.join((*LOGS, *MAYBE_LOGS))}, with a folder NAME of numbered pictures beside such a log, "
+            f"or with one of the formats in docs/formats.md.{also}"
         )
     for trouble in troubles.values():
         print(f"playmill: {printable(trouble)}", file=sys.stderr)

@@ -7,7 +7,7 @@ hands its name to another library.
 import errno
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISREG
@@ -93,6 +93,26 @@ def stamp(path: Path) -> str:
     store, name = store_of(path)
     info = store.info(name)
     return repr((str(path), info["size"], info.get("ETag") or store.ukey(name)))
+
+
+def stamps(folder: Path, names: Iterable[str]) -> list[str | None]:
+    """As `stamp`, for many files of one folder, and with one listing of a bucket. None for what is no regular file."""
+    if is_local(folder):
+        return [_local_stamp(f"{folder}{os.sep}{name}") for name in names]
+    store, prefix = store_of(folder)
+    files = [entry for entry in store.ls(prefix, detail=True) if entry["type"] == "file"]
+    by_name = {entry["name"].rpartition("/")[2]: entry for entry in files}
+    found = map(by_name.get, names)
+    return [info and repr((info["name"], info["size"], info.get("ETag") or store.ukey(info["name"]))) for info in found]
+
+
+def _local_stamp(path: str) -> str | None:
+    try:
+        stat = os.stat(path)  # noqa: PTH116 - making a Path of each name takes longer than the call
+    except (OSError, ValueError):  # the latter for a name that no file can have
+        return None
+    facts = path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
+    return repr(facts) if S_ISREG(stat.st_mode) else None
 
 
 def refuse_inside(source: Path, target: Path, what: str) -> None:

@@ -35,8 +35,13 @@ def displayed_size(stream: av.VideoStream, first: av.VideoFrame) -> tuple[int, i
     width, pixel_shape = first.width, stream.sample_aspect_ratio or Fraction(1)
     if abs(pixel_shape - 1) > _NEARLY_SQUARE:
         width = 2 * max(round(width * pixel_shape / 2), 1)
-    swapped, _, _ = _orientation(first)
-    return (first.height, width) if swapped else (width, first.height)
+    return upright_size(first, width, first.height)
+
+
+def upright_size(frame: av.VideoFrame, width: int, height: int) -> tuple[int, int]:
+    """This size, turned as the frame's display matrix says."""
+    swapped, _, _ = _orientation(frame)
+    return (height, width) if swapped else (width, height)
 
 
 class Display:

@@ -48,7 +48,7 @@ def index_video(path: Path) -> VideoIndex:
         width, height = _size(path, stream, found)
         tick = Fraction(stream.time_base or 1)
         pts = _on_one_clock(found)
-        fps = _usual_rate(pts, tick, stream.guessed_rate)
+        fps = usual_rate(pts, tick, stream.guessed_rate)
         missing = round((_promised_end(container, stream) - found.end_seconds) * fps)
         # An audio codec's own delay can count towards the promised length.
         slack = 3 + 0.25 * fps * bool(container.streams.audio)
@@ -104,7 +104,7 @@ def _promised_end(container: av.container.InputContainer, stream: av.VideoStream
     return (container.duration or 0) / av.time_base
 
 
-def _usual_rate(pts: np.ndarray, tick: Fraction, declared: Fraction | None) -> Fraction:
+def usual_rate(pts: np.ndarray, tick: Fraction, declared: Fraction | None) -> Fraction:
     steps = np.diff(pts)
     steps = steps[steps > 0]
     if not len(steps):

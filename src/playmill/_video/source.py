@@ -37,6 +37,10 @@ class Video:
         whole = content_digest(self.path)
         return hashlib.sha256(repr((whole, own)).encode()).hexdigest() if own else whole
 
+    def stamp(self) -> str:
+        """Text that changes whenever the pictures do, and that needs none of them to be read."""
+        return stamp(self.path)
+
     def index(self) -> VideoIndex:
         return index_video(self.path)
 
