@@ -17,9 +17,9 @@ from playmill._video.display import Display, upright_size
 from playmill._video.index import MAX_PIXELS, MAX_SECONDS, VideoIndex, usual_rate
 from playmill._video.read import converted
 from playmill._video.source import Frames, Video, steady_index
-from playmill._video.write import pixel_format
 
-PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".webp")
+_JPEGS = (".jpg", ".jpeg")
+PICTURES = (*_JPEGS, ".png", ".bmp", ".webp")
 _CODECS = {b"\xff\xd8": "mjpeg", b"\x89PNG": "png", b"BM": "bmp", b"RIFF": "webp"}  # by a file's first bytes
 _JPEG_SCAN, _JPEG_END, _PNG_END = b"\xff\xda", b"\xff\xd9", b"IEND"
 _MAX_BYTES = 256 << 20  # more than an 8K picture takes without compression
@@ -81,9 +81,14 @@ class PictureFiles(Video):
 
     def frames(self, index: VideoIndex, numbers: Iterable[int], *, rough: bool = False) -> Frames:
         size, display = (index.width, index.height), None
+        # A clip has one range of levels, and JPEG's is not that of the others.
+        is_mixed = len({name.lower().endswith(_JPEGS) for name in self.names}) > 1
         for number in numbers:
             if frame := decode_picture(self._read(self.names[number])):
-                frame = _as_video(frame, rough)
+                if rough:
+                    frame = converted(frame, "yuv420p", dst_color_range="MPEG")  # brightness is measured on this scale
+                elif is_mixed or not frame.format.name.startswith("yuv"):
+                    frame = converted(frame, "rgb24")
                 display = display or Display(frame, size, partial(_same, frame), rough=rough)
                 yield number, display.show(frame)
 
@@ -162,13 +167,6 @@ def _fault(data: bytes | None) -> str | None:
     is_cut_jpeg = codec == "mjpeg" and data.rfind(_JPEG_END) <= data.rfind(_JPEG_SCAN)
     is_cut_png = codec == "png" and data.rfind(_PNG_END) < 0
     return "is cut short" if is_cut_jpeg or is_cut_png else None
-
-
-def _as_video(frame: av.VideoFrame, rough: bool) -> av.VideoFrame:
-    """Brightness is measured on video's scale, which starts at 16, and a clip has one range for all its frames."""
-    if not rough and (frame.format.is_rgb or frame.format.has_palette):
-        return converted(frame, "rgb24")
-    return converted(frame, pixel_format(frame.width, frame.height), dst_colorspace="ITU601", dst_color_range="MPEG")
 
 
 def _same(frame: av.VideoFrame) -> av.VideoFrame:
