@@ -90,9 +90,10 @@ def recordings(drive: Drive, folder: Folder, known: Meta, description: Path | No
     runs = list(_runs(records))
     long_runs = [run for run in runs if len(run) >= _FEWEST_RECORDS]
     if not long_runs:
+        causes = "".join(f" Also, {remark}" for remark in drive.remarks)
         raise PlaymillError(
             f"has no {_FEWEST_RECORDS} records in a row without a pause or a deleted one, among its {len(records):,}. "
-            "Use the log as the recorder wrote it."
+            f"Use the log as the recorder wrote it.{causes}"
         )
     if stray := len(records) - sum(map(len, long_runs)):
         remarks.append(f"{stray:,} records lie in runs of fewer than {_FEWEST_RECORDS}, and are not read.")

@@ -19,7 +19,7 @@ from playmill._run.places import listing
 from playmill._video.index import MAX_SECONDS, VideoIndex
 from playmill._video.picture_files import PICTURES, PictureFiles, timed
 
-DECLARE_FPS = 'Give the pictures\' rate in playmill.json, as in {"fps": 20}.'
+DECLARE_FPS = 'If their rate is steady, give it in playmill.json, as in {"fps": 20}.'
 LOWEST_FPS, HIGHEST_FPS = 0.2, 250  # beyond these, times are in another unit or are those of a script that copied
 _MOSTLY = 0.9  # the share of steps in which a usable clock goes forward
 _MOST_MISSING = 100  # numbers without a picture for each that has one, in a folder that counts its frames
@@ -153,7 +153,7 @@ def _video(
     if (fps := declared_fps(meta)) is None:
         raise PlaymillError(
             f"does not say when the {len(names):,} pictures in {path.name}/ were taken. Give the log one row for each "
-            f"picture, with a rising `time` in seconds, or declare a steady rate. {DECLARE_FPS}"
+            f"picture, with a rising `time` in seconds. {DECLARE_FPS}"
         )
     # Without usable times the rows cannot be told from those of a log on a clock of its own.
     by_frame = cells is not None and "frame" in cells.columns
