@@ -188,6 +188,13 @@ def test_damaged_and_excluded_records_are_named_and_break_the_run(tmp_path):
     assert "record_11.json" in said(*found)
 
 
+def test_a_cars_trained_networks_are_no_recordings(tmp_path):
+    write_tub(tmp_path / "data")
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/pilot.h5").write_bytes(b"weights")
+    assert audit_one(tmp_path).id == "data/run_000000"
+
+
 def test_a_tub_without_its_manifest_is_refused(tmp_path):
     (write_tub(tmp_path) / "manifest.json").unlink()
     assert "manifest.json is missing" in said(audit_one(tmp_path))

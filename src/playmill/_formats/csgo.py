@@ -41,6 +41,8 @@ _DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError
 
 def find(folder: Folder) -> Iterator[Recording]:
     for path in folder.ending(".hdf5", ".h5"):
+        if _is_keras_model(path) and path != folder.named:
+            continue
         folder.take(path.name)
         known: Meta = {"format": "csgo", "provenance": "inferred"}
         # Other games are written in this layout too.
@@ -54,6 +56,11 @@ def find(folder: Folder) -> Iterator[Recording]:
         yield replace(
             recording, video=CsgoPictures(path, fps if type(fps) in (int, float) and 0.1 <= fps <= 1000 else FPS)
         )
+
+
+def _is_keras_model(path: Path) -> bool:
+    """Driving data comes with the networks that were trained on it, under the names that its tutorials give them."""
+    return path.suffix == ".h5" and (path.parent.name == "models" or path.stem.startswith("model"))
 
 
 @dataclass(frozen=True)
