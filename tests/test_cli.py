@@ -131,5 +131,7 @@ def test_the_demo_finds_what_it_damaged(cli, tmp_path):
         ["missing_input"],
         ["log_mismatch"],
         *[[]] * 3,
+        *[["sync_offset"], []],
+        *[["log_mismatch"], []],
     ]
     assert (playmill.check(out / "dataset"), (out / "report.html").exists()) == ([], True)

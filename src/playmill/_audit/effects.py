@@ -6,8 +6,8 @@ import numpy as np
 
 from playmill._audit.evidence import Aligned
 from playmill._audit.findings import Finding, confidence_from
-from playmill._audit.response import TERMS
-from playmill._audit.signals import FORWARD, PAN, PITCH, SMALL_DOWN, SMALL_RIGHT
+from playmill._audit.response import TERMS, Moments, history, learn
+from playmill._audit.signals import FORWARD, PAN, PITCH, SIGNED, SMALL_DOWN, SMALL_RIGHT
 from playmill._episode.controls import MOUSE
 from playmill._motion.picture import Picture
 from playmill._play.play import Play
@@ -42,6 +42,18 @@ def effects(aligned: Aligned, play: Play) -> dict[str, str]:
         if abs(sureness[main]) > _CLEAR:
             named[name] = _SMALL_WAYS[main][int(sureness[main] > 0)]
     return named
+
+
+def main_channel(aligned: Aligned) -> tuple[np.ndarray, np.ndarray]:
+    """For a chart: the motion that the controls explain best in each step, and what each row should cause of it."""
+    signals, steps = aligned.signals, aligned.steps
+    terms = history(signals.controls.level, signals.fps)
+    x, y = terms[steps - aligned.lags[steps]], signals.picture.level[np.ix_(steps, SIGNED)].astype(np.float32)
+    model = learn(Moments.of(x - x.mean(0), y - y.mean(0)))
+    used = np.flatnonzero(model.measure[:, 0])
+    seen = signals.picture.level[:, SIGNED[used]] @ model.measure[used, 0]
+    expected = terms @ model.predict[:, 0]
+    return smooth(seen - seen.mean(), 3), smooth(expected - expected.mean(), 3)
 
 
 def inverted_axes(aligned: Aligned, picture: Picture) -> Iterator[tuple[str, Finding]]:

@@ -70,10 +70,10 @@ def demo(
     out: Annotated[Path, typer.Argument(metavar="[OUT]", help="The folder for everything.")] = Path("playmill-demo"),
     workers: Processes = None,
 ) -> None:
-    """Record Freedoom, damage some recordings, then audit and curate them."""
+    """Record three games, damage some recordings, then audit and curate them."""
     from playmill._demo.corpus import make_corpus
 
-    say("1. Recording bot play of Freedoom.")
+    say("1. Recording bot play of Freedoom, and of a tiny platformer and a racer.")
     with progress_bars() as progress:
         damage = make_corpus(out, workers, progress)
     say("\n2. Damaging some recordings on purpose:")

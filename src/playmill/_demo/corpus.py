@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from playmill._demo.damage import Take
+from playmill._demo.games import record_game
 from playmill._errors import PlaymillError
 from playmill._record.session import record
 from playmill._run.pool import Progress
@@ -26,6 +27,11 @@ _DAMAGE: list[tuple[str, Callable[[Take, Take], Take]]] = [
     ("its keys are blanked for 5 seconds from 0:08", lambda take, _: take.blank(_KEYS, 8 * _FPS, 13 * _FPS)),
     ("it is given another recording's log", lambda take, other: take.with_log_of(other)),
 ]
+# Each of these titles gets two recordings, of which the first is damaged.
+_OTHER_GENRES: dict[str, tuple[str, Callable[[Take, Take], Take]]] = {
+    "platformer": ("its log now trails its picture by 12 frames", lambda take, _: take.offset(-12)),
+    "racer": ("it is given another recording's log", lambda take, other: take.with_log_of(other)),
+}
 
 
 def make_corpus(out: Path, workers: int | None, progress: Progress) -> dict[str, str]:
@@ -44,4 +50,11 @@ def make_corpus(out: Path, workers: int | None, progress: Progress) -> dict[str,
     for name in ids[len(_DAMAGE) :]:
         for path in originals.glob(f"{name}.*"):
             shutil.copyfile(path, recordings / path.name)
+    for title, (how, damaged) in _OTHER_GENRES.items():
+        first, second = (originals / f"{title}-{seed}.mp4" for seed in range(2))
+        for seed, video in enumerate((first, second)):
+            record_game(title, video, seed, _SECONDS)
+        damaged(Take.of(first), Take.of(second)).write(recordings / first.name)
+        Take.of(second).write(recordings / second.name)
+        damage[first.stem] = how
     return damage

@@ -27,7 +27,7 @@ from playmill._idm.units import Unit, mouse_unit
 from playmill._idm.watch import Watcher, title_for, watch
 from playmill._run.files import atomic, blaming, remove, write_text
 from playmill._run.memo import fingerprint
-from playmill._run.places import is_local, place, refuse_inside, stamp
+from playmill._run.places import is_local, place, refuse_inside
 from playmill._run.pool import Pool, Progress, Workers, no_progress
 from playmill._video.index import VideoIndex
 from playmill._video.source import Video
@@ -139,7 +139,7 @@ def _description(about: About, recording: Recording, title: str | None, unit: Un
     assert recording.video is not None
     with suppress(OSError):  # reading it will say why
         video = fingerprint(
-            (repr(recording.video), stamp(recording.video.path), about.calibration.model_dump(), unit.degrees)
+            (repr(recording.video), recording.video.stamp(), about.calibration.model_dump(), unit.degrees)
         )
         meta[_MARK] = {"run": video[:16]}
     head = {"head": title if known else "generic", "mouse_unit": unit.words if has_mouse else None}

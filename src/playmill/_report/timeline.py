@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from playmill._audit.checks import signals_of
+from playmill._audit.effects import main_channel
+from playmill._audit.evidence import Aligned
 from playmill._audit.findings import PRIVATE, Finding
 from playmill._audit.result import Case
 from playmill._episode.log import EventLog, Inputs
@@ -51,6 +54,8 @@ def draw(case: Case) -> Drawing:
     if not case.is_play:
         return _draw_other(case, timeline, picture, thumbnails)
     play = as_played(timeline, picture, case.repair, case.lag, case.sync)
+    if case.sync and not play.response.look[:, 0].any():
+        return Drawing(*_learned_charts(case, timeline, picture), thumbnails)
     logged, pan, gains = timeline.inputs(Repair()).actions, picture.look[:, 0], play.response.look[:, 0].copy()
     if not gains.any() and "mouse_dx" in play.controls:
         # With no gain to go by, give the two curves the same height.
@@ -60,17 +65,41 @@ def draw(case: Case) -> Drawing:
     whole = _chart(name, pan, logged @ gains)
     if case.repair == Repair():
         return Drawing(whole, [], thumbnails)
-    # The liveliest seconds of the second half, where a drift has had time to show.
-    length = min(play.frames(4), picture.frames)
-    liveliness = smooth(np.minimum(np.abs(play.look[:, 0]), 0.1), length)
-    middle = picture.frames // 2 + int(liveliness[picture.frames // 2 :].argmax())
-    start = int(np.clip(middle - length // 2, 0, picture.frames - length))
-    part, where = slice(start, start + length), f"frames {start:,} to {start + length:,}"
+    part = _liveliest(play.look[:, 0].clip(-0.1, 0.1), play.frames(4))
+    where = f"frames {part.start:,} to {part.stop:,}"
     closer = [
         _chart(f"As recorded, {where}", pan[part], logged[part] @ gains),
         _chart("After repair", pan[part], play.look[part, 0]),
     ]
     return Drawing(whole, closer, thumbnails)
+
+
+def _learned_charts(case: Case, timeline: Timeline, picture: Picture) -> tuple[Chart | None, list[Chart]]:
+    """Where no control turns the camera: whatever motion the controls explain best."""
+    signals = signals_of(timeline, picture)[1]
+    if signals is None or case.sync is None:
+        return None, []
+    steps = np.arange(signals.steps)
+    lags = signals.origin + np.round(case.sync.alignment.offset_at(steps, steps)).astype(int)
+    seen, expected = main_channel(Aligned(signals, lags))
+    logged, repaired = (expected.take(steps - lag, mode="clip") for lag in (signals.origin + case.lag, lags))
+    whole = _chart("the motion that the controls explain best", seen, logged)
+    if case.repair == Repair():
+        return whole, []
+    part = _liveliest(repaired, signals.frames(4))
+    where = f"frames {part.start:,} to {part.stop:,}"
+    return whole, [
+        _chart(f"As recorded, {where}", seen[part], logged[part]),
+        _chart("After repair", seen[part], repaired[part]),
+    ]
+
+
+def _liveliest(series: np.ndarray, length: int) -> slice:
+    """In the second half, where a drift has had time to show."""
+    length, half = min(length, len(series)), len(series) // 2
+    middle = half + int(smooth(np.abs(series), length)[half:].argmax())
+    start = int(np.clip(middle - length // 2, 0, len(series) - length))
+    return slice(start, start + length)
 
 
 def _draw_other(case: Case, timeline: Timeline, picture: Picture, thumbnails: list[list[tuple[int, str]]]) -> Drawing:

@@ -10,13 +10,8 @@ from playmill._dataset.format import FORMAT, KINDS
 if TYPE_CHECKING:
     from playmill import Audit, Curation, EpisodeAudit
 
-ALWAYS_SAID = (
-    "no_consent",
-    "cannot_tell",
-    "game_delay",
-    "log_remark",
-    "unlike_baseline",
-)  # notes about a recording as a whole
+# Notes about a recording as a whole.
+ALWAYS_SAID = ("no_consent", "cannot_tell", "game_delay", "log_remark", "unlike_baseline")
 _FATES = {
     "train": "kept for training",
     "test": "kept for testing",
@@ -46,9 +41,12 @@ def clock(seconds: float) -> str:
 
 
 def span_words(finding: Finding, episode: "EpisodeAudit") -> str:
+    """With the confidence, where there is any doubt."""
+    doubt = f", {finding.confidence:.0%} sure" if finding.confidence < 0.995 else ""
     if not episode.fps or (finding.start_frame, finding.end_frame) == (0, episode.frames):
-        return "whole recording"
-    return f"frames {finding.start_frame:,} to {finding.end_frame:,} (at {clock(finding.start_frame / episode.fps)})"
+        return f"whole recording{doubt}"
+    at = clock(finding.start_frame / episode.fps)
+    return f"frames {finding.start_frame:,} to {finding.end_frame:,} (at {at}){doubt}"
 
 
 def is_unchecked(episode: "EpisodeAudit") -> bool:
