@@ -83,11 +83,11 @@ class Comparison:
         else:
             is_acting = smooth((np.abs(self.play.actions) > DEAD_ZONE).any(1) & self.play.covered, 5) > 0
         if self.pairing is None:
-            return Activity(is_acting, *np.zeros((2, len(is_acting))))
+            return Activity(is_acting, np.zeros(len(is_acting)), self.arm is not None)
         evidence, steps = self.pairing.fit.evidence, self.step_of_frame
         lags = self.pairing.fit.path.lags[steps]
         owed = evidence.temper * evidence.predicted_at(steps, lags) ** 2 @ (evidence.stakes**2 / 2)
-        return Activity(is_acting, evidence.at(steps, lags), owed)
+        return Activity(is_acting, owed, self.arm is not None)
 
     def aligned(self, is_free: np.ndarray | None = None) -> Aligned:
         """Of the frames that are free, or else of all. There must be a pairing."""

@@ -7,20 +7,24 @@ from itertools import pairwise
 import numpy as np
 
 from playmill._audit.align import Path, best_path
-from playmill._audit.evidence import Aligned, Evidence, learn_evidence
+from playmill._audit.evidence import Aligned, Evidence, evidence_by, learn_evidence
 from playmill._audit.onset import Onset, find_onset
-from playmill._audit.scan import correlate, relatedness
+from playmill._audit.response import ResponseModel
+from playmill._audit.scan import correlate, odds_at_any_lag, relatedness
 from playmill._audit.signals import CAMERA, PICTURE_SERIES, Signals
-from playmill._audit.track import follow, reach
+from playmill._audit.track import MAX_DRIFT, follow, reach
+from playmill._series import mask_of
 
 CONFIRMED_ALONE = 10.0  # nats at the expected lag; there, logs that were shifted far away reached 8
 FOUND_ALONE = 20.0  # nats; in a search of all lags, logs that were shifted far away reached 16
 OWN_DELAY_SECONDS = 0.2  # by which a game, a car or an arm may trail its controls
 _EXCERPT_SECONDS, _EXCERPTS = 60, 3  # of a long recording, that are searched for a first guess
+_WINDOW_SECONDS = {len(CAMERA): 1.5, PICTURE_SERIES: 6}  # by the number of series that are searched
 _SETTLED = 40.0  # nats of one steady offset, beyond which no other guess is tried
 _SETTLED_A_SECOND = 3.0  # the same for any path
 _GRAIN_SECONDS = 0.1  # by which a response that is not exact may seem to waver
 _ROUNDS = 3
+_SAME = 0.1  # the share of steps whose lag may change, and not be worth learning again
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,15 @@ def fit_alone(signals: Signals, expected: int) -> Fit | None:
         fit = _improved(signals, evidence, guess.lags)
         if best is None or fit.nats > best.nats:
             best = fit
-        if best.nats > max(_SETTLED, _SETTLED_A_SECOND * signals.steps / signals.fps * (not best.path.is_straight)):
+        if _is_settled(best, signals):
             break
     return best
+
+
+def _is_settled(fit: Fit, signals: Signals) -> bool:
+    """A camera that seems to follow gradually may do so at once, under a drift that was missed."""
+    is_plain = fit.path.is_straight and (fit.onset.is_exact or not fit.onset.turns_camera)
+    return fit.nats > max(_SETTLED, 0 if is_plain else _SETTLED_A_SECOND * signals.steps / signals.fps)
 
 
 def fit_path(signals: Signals, evidence: Evidence, is_exact: bool) -> Path:
@@ -52,32 +62,37 @@ def fit_path(signals: Signals, evidence: Evidence, is_exact: bool) -> Path:
 
 
 def _improved(signals: Signals, evidence: Evidence, lags: np.ndarray) -> Fit:
-    path = fit_path(signals, evidence, is_exact=True)  # or a small jump would pass for a gradual response
+    """A model that is learned under a drift takes the smear for a slow response. So the lag may first wander freely."""
+    track = follow(evidence, signals)
+    for _ in range(_ROUNDS):
+        if np.mean(track.step_lags != lags) < _SAME or track.nats.sum() < CONFIRMED_ALONE:
+            break
+        lags = track.step_lags
+        lags = lags + find_onset([Aligned(signals, lags)]).shift
+        evidence = learn_evidence(Aligned(signals, lags))
+        track = follow(evidence, signals)
+    path = best_path(evidence, track, signals.surplus, signals.wavering)
     for _ in range(_ROUNDS):
         onset = find_onset([Aligned(signals, path.lags)])
         path = path.shifted(onset.shift)
         if not np.array_equal(path.lags, lags):
             lags = path.lags
             evidence = learn_evidence(Aligned(signals, lags))
-        found = fit_path(signals, evidence, onset.is_exact)
-        if found.is_straight and path.is_straight:
+        if path.is_straight:
             break
-        path = found
+        path = fit_path(signals, evidence, onset.is_exact)
     return Fit(evidence, path, replace(onset, shift=0), path.nats(evidence))
 
 
 def _guesses(signals: Signals, expected: int) -> Iterator[Aligned]:
-    """The cheapest first. Short windows survive a drift, which smears the lag of a long one."""
+    """The cheapest first: with the camera's series alone, and then with all."""
     for excerpt in _excerpts(signals):
-        for series, seconds in (
-            (len(CAMERA), _EXCERPT_SECONDS),
-            (PICTURE_SERIES, _EXCERPT_SECONDS),
-            (len(CAMERA), 4),
-            (PICTURE_SERIES, 15),
-        ):
-            count = max(round(len(excerpt) / signals.frames(seconds)), 1)
-            if count > 1 or seconds == _EXCERPT_SECONDS:
-                yield _by_windows(signals, excerpt, count, series)
+        among = mask_of([(excerpt.start, excerpt.stop)], signals.steps)
+        for series in (len(CAMERA), PICTURE_SERIES):
+            yield Aligned(signals, np.full(signals.steps, _best_lag(signals, excerpt, series)), among)
+        for series, seconds in _WINDOW_SECONDS.items():
+            if len(excerpt) >= 3 * signals.frames(seconds):
+                yield Aligned(signals, _wandering_lags(signals, excerpt, series, seconds), among)
     yield Aligned(signals, np.full(signals.steps, expected))
 
 
@@ -88,23 +103,27 @@ def _excerpts(signals: Signals) -> list[range]:
     return [parts[place] for place in np.unique(np.linspace(0, count - 1, _EXCERPTS).astype(int))]
 
 
-def _by_windows(signals: Signals, excerpt: range, count: int, series: int) -> Aligned:
-    """Each of `count` windows gets its own best lag, and the clearest third of them are kept."""
-    edges = np.linspace(excerpt.start, excerpt.stop, count + 1).astype(int).tolist()
-    found = [(*_best_lag(signals, range(*span), series), slice(*span)) for span in pairwise(edges)]
-    found.sort(key=lambda window: -window[0])
-    lags, among = np.full(signals.steps, found[0][1]), np.zeros(signals.steps, bool)
-    for _, lag, span in found[: -(-count // 3)]:
-        lags[span], among[span] = lag, True
-    return Aligned(signals, lags, among)
+def _best_lag(signals: Signals, steps: range, series: int) -> int:
+    bands = _bands(signals, reach(signals.fps))
+    scores = [relatedness(correlate(signals, steps, band, series), signals.fps) for band in bands]
+    return int(np.concatenate(bands)[np.concatenate(scores).argmax()])
 
 
-def _best_lag(signals: Signals, steps: range, series: int) -> tuple[float, int]:
-    """How clear it is, and the lag. It is sought where the log starts with the video, and where they end together."""
-    spread = reach(signals.fps)
+def _wandering_lags(signals: Signals, excerpt: range, series: int, seconds: float) -> np.ndarray:
+    """A drift smears the lag of a whole excerpt. But one control and one series go together in each short window."""
+    band = _bands(signals, reach(signals.fps) + round(MAX_DRIFT * len(excerpt) / 2))[0]
+    length = signals.frames(seconds)
+    windows = [range(start, start + length) for start in excerpt[: len(excerpt) - length + 1 : length]]
+    odds = np.sum([odds_at_any_lag(correlate(signals, window, band, series)) for window in windows], axis=0)
+    is_opposed, control, seen = np.unravel_index(odds.argmax(), odds.shape)
+    model = ResponseModel.of_one_pair(signals.terms.shape[1], PICTURE_SERIES, int(control), int(seen), bool(is_opposed))
+    evidence = replace(evidence_by(signals, [model]), stakes=model.correlations)
+    return follow(evidence, signals).step_lags
+
+
+def _bands(signals: Signals, spread: int) -> list[range]:
+    """Of lags: around where the log starts with the video, and where they end together."""
     low, high = sorted((signals.origin, signals.origin + signals.surplus))
-    bands = [range(low - spread, high + spread + 1)]
-    if high - low > 2 * spread:
-        bands = [range(centre - spread, centre + spread + 1) for centre in (low, high)]
-    scores = np.concatenate([relatedness(correlate(signals, steps, band, series), signals.fps) for band in bands])
-    return float(scores.max() - np.median(scores)), int(np.concatenate(bands)[scores.argmax()])
+    if high - low <= 2 * spread:
+        return [range(low - spread, high + spread + 1)]
+    return [range(centre - spread, centre + spread + 1) for centre in (signals.origin, low + high - signals.origin)]

@@ -16,11 +16,16 @@ from playmill._series import runs
 
 _SHORTEST_SECONDS = 0.18
 _MOMENT_SECONDS = 0.13
-_SURROUNDS_SECONDS = 0.8
+_NEIGHBOURHOOD_SECONDS = 50  # on either side, in which other stills show the game's habits
+_FAINTEST = 1e-4
+_ANY_LIKENESS = 0.6  # that two maps of change in one game have anyway
 _ENCODER_FRAMES = 3  # at either end of a still, which an encoder sharpens or builds on the frames that follow
 _FEW_PIXELS, _SOME_PIXELS, _NOISY_PIXELS = 0.0004, 0.002, 0.02  # shares of the picture that change
-_NO_SHIFT, _SLIGHT_SHIFT = 0.0001, 0.003  # picture widths
+_WHOLE_VIEW = 0.15
+_NO_SHIFT, _CAMERA_SHIFT, _SLIGHT_SHIFT = 0.0001, 0.002, 0.003  # picture widths
 _NEXT_TO_NOTHING = 0.06  # of the change on both sides
+_ABRUPT = -0.7  # as a sign: half of the usual change
+_NEW_SCREEN = 0.02  # of change that no motion explains
 _DEAD_CAMERA = 0.95  # the share of steps with no change, from which a camera never showed anything
 
 
@@ -31,26 +36,42 @@ class Signs(NamedTuple):
     resumes: float  # and just after it
     leaps: float  # the change at its end, over that around it
     moved_on: float  # how unlike the frames on its two sides are, over others as far apart
-    new_screen: float  # the largest change just before it, over the usual
+    same_things: float  # how far it is the same parts of the picture that differ
+    new_screen: float  # 1 if the picture was replaced just before it
+    under_way: float  # 1 if it stops a moving camera, or the log's motion is measured
     acting: float  # the share of it in which the controls are in use
     owed: float  # the nats that the log would have earned in it
-    live: float  # the nats that the log earns just before and after it
-    crowded: float  # how many other stills are at least half as long
-    recurs: float  # and how many are just as long
-    length: float
+    length: float  # which counts only if nothing is under way: sprites often rest for a moment
+    restful: float = 0  # how many other stills nearby are at least half as long
+    recurs: float = 0  # how many of those are just as long, and begin and end abruptly
+    same_leap: float = 0  # how far one of those ends by changing the same parts of the picture, as a respawn does
 
 
 # Log odds for each sign, and then with none. `benchmarks/audit_weights.py` fits them.
-_WEIGHTS = Signs(1.0, 0.2, 1.5, 0.6, -0.2, 3.0, 0.5, 0.5, -0.9, -1.8, 2.0)
-_BIAS = -3.0
+_WEIGHTS = Signs(
+    stops=1.2,
+    resumes=1.2,
+    leaps=3.4,
+    moved_on=1.1,
+    same_things=3.5,
+    new_screen=-5.4,
+    under_way=-3.4,
+    acting=3.7,
+    owed=0.8,
+    length=6.3,
+    restful=-1.4,
+    recurs=-3.3,
+    same_leap=-3.0,
+)
+_BIAS = -3.8
 
 
 class Activity(NamedTuple):
-    """What the log says of each step of the picture. The nats are 0 if the picture does not bear the log out."""
+    """What the log says of each step of the picture."""
 
     is_acting: np.ndarray
-    nats: np.ndarray
-    owed: np.ndarray  # the nats that a step would earn if the picture responded
+    owed: np.ndarray  # the nats that a step would earn if the picture responded; 0 if the log is not borne out
+    is_measured: bool = False  # whether acting is motion itself, as in a robot's log, and no mere request
 
 
 class Still(NamedTuple):
@@ -88,54 +109,94 @@ def still_spans(picture: Picture) -> list[tuple[int, int]]:
     return [_with_edges(change, *span) for span in runs(_is_unchanged(picture), least=shortest)]
 
 
-def stills(picture: Picture, activity: Activity) -> Iterator[Still]:
-    """Those that follow some change. One that lasts to the end has no leap to show, and is taken to have none."""
-    spans = still_spans(picture)
+def stills(picture: Picture, activity: Activity) -> list[Still]:
+    """Those that follow some change."""
+    spans = [(start, end) for start, end in still_spans(picture) if start >= _moment(picture)]
     if not spans:
-        return
-    change, thumbnails = picture.change[:-1] + 1e-6, picture.motion.signature()
-    moment, surrounds = max(round(_MOMENT_SECONDS * picture.fps), 2), max(round(_SURROUNDS_SECONDS * picture.fps), 3)
-    usual = np.median(np.append(change[~_is_unchanged(picture)], 1e-5))
-    lengths = np.array([end - start for start, end in spans])
+        return []
+    change = np.nan_to_num(picture.motion["changed"]) + picture.change + _FAINTEST
+    change /= np.median(np.append(change[:-1][~_is_unchanged(picture)], _FAINTEST))
+    thumbs = picture.motion.signature()
+    found = [Still(*span, _signs(picture, activity, change, thumbs, *span)) for span in spans]
+    leaps = {still: _difference(thumbs, still.start, still.end - still.start + 1) for still in found}
+    reach = _NEIGHBOURHOOD_SECONDS * picture.fps
+    bounds = np.searchsorted(
+        [still.start for still in found], [[own.start - reach, own.start + reach] for own in found]
+    )
+    return [_among(still, found[first:last], leaps) for still, (first, last) in zip(found, bounds, strict=True)]
 
-    def unlike(first: int, apart: int) -> float:
-        one, other = thumbnails[np.clip([first, first + apart], 0, picture.frames - 1)].astype(float)
-        return float(np.abs(one - other).mean()) + 0.02
 
-    for (start, end), length in zip(spans, lengths.tolist(), strict=True):
-        if start < moment:
-            continue
-        before, after = change[max(start - 2 * moment, 0) : start], change[end + 1 : end + 1 + 2 * moment]
-        after = after if len(after) else before
-        around = max(np.percentile(before, 75), np.percentile(after, 75))
-        elsewhere = np.sqrt(unlike(start - length - 1, length + 1) * unlike(end + 1, length + 1))
-        sides = activity.nats[max(start - surrounds, 0) : start], activity.nats[end + 2 : end + 2 + surrounds]
-        signs = Signs(
-            stops=_logged(before[-moment:].mean() / usual, 0.05, 1),
-            resumes=_logged(after[:moment].mean() / usual, 0.05, 1),
-            leaps=_logged(change[end : end + 1].max(initial=0) / around, 0.4, 2.5),
-            moved_on=_logged(unlike(start, length + 1) / elsewhere, 0.15, 1),
-            new_screen=_logged(before.max() / max(usual, np.median(change[max(start - surrounds, 0) : start])), 1, 20),
-            acting=float(activity.is_acting[start:end].mean()),
-            owed=_logged(1 + activity.owed[start:end].sum(), 1, 10),
-            live=float(np.mean([np.clip(side.sum(), -1, 4) for side in sides])),
-            crowded=_logged(np.sum(lengths > length / 2) / max(picture.frames / picture.fps / 60, 1), 1, 20),
-            recurs=_logged(np.sum(np.abs(lengths - length) <= max(length / 10, 1)), 1, 8),
-            length=_logged(length / picture.fps, 0.2, 0.8),
-        )
-        yield Still(start, end, signs)
+def _among(still: Still, nearby: list[Still], leaps: dict[Still, np.ndarray]) -> Still:
+    """With the signs that it is one of the game's habits."""
+    length = still.end - still.start
+    others = [own for own in nearby if own != still and own.end - own.start > length / 2]
+    abrupt = [own for own in others if min(own.signs.stops, own.signs.leaps) > _ABRUPT and own.signs.acting > 0.5]
+    as_long = [own for own in abrupt if abs(own.end - own.start - length) <= max(length / 10, 1)]
+    likeness = max((_likeness(leaps[still], leaps[own]) for own in abrupt), default=0)
+    signs = still.signs._replace(
+        restful=_logged(1 + len(others), 1, 20),
+        recurs=_logged(1 + len(as_long), 1, 5),
+        same_leap=max(likeness - _ANY_LIKENESS, 0) / (1 - _ANY_LIKENESS),
+    )
+    return still._replace(signs=signs)
+
+
+def _moment(picture: Picture) -> int:
+    return max(round(_MOMENT_SECONDS * picture.fps), 2)
+
+
+def _signs(picture: Picture, activity: Activity, change: np.ndarray, thumbs: np.ndarray, start: int, end: int) -> Signs:
+    """Apart from how it compares with other stills. `change` is in units of the usual."""
+    moment, apart = _moment(picture), end - start + 1
+    lead = slice(max(start - 2 * moment, 0), start)
+    before, after = change[lead], change[end + 1 : -1][: 2 * moment]
+    after = after if len(after) else before
+
+    earlier, across, later = (_difference(thumbs, first, apart) for first in (start - apart, start, end + 1))
+
+    around = np.percentile(np.append(picture.change[lead], picture.change[end + 1 : end + 1 + 2 * moment]), 75)
+    was_turning = _camera_moves(picture.shift[max(start - 3, 0) : start])
+    is_cut = any(start - 2 <= cut <= start for cut in picture.cuts)
+    is_replaced = np.max(picture.change[lead] * picture.jump[lead]) > _NEW_SCREEN
+    is_under_way = activity.is_measured or (was_turning and picture.motion["changed"][lead].max() > _WHOLE_VIEW)
+    return Signs(
+        stops=_logged(before[-moment:].mean(), 0.05, 1),
+        resumes=_logged(after[:moment].mean(), 0.05, 1),
+        leaps=_logged(picture.change[end] / (around + 1e-6), 0.4, 2.5),
+        moved_on=_logged(across.mean() / np.sqrt(earlier.mean() * later.mean()), 0.15, 1),
+        same_things=min(_likeness(across, earlier), _likeness(across, later)),
+        new_screen=float(is_cut or (is_replaced and not was_turning)),
+        under_way=float(is_under_way),
+        acting=float(activity.is_acting[start:end].mean()),
+        owed=_logged(1 + activity.owed[start:end].sum(), 1, 10),
+        length=0 if is_under_way else _logged(apart / picture.fps, 0.2, 0.8),
+    )
+
+
+def _difference(thumbs: np.ndarray, first: int, apart: int) -> np.ndarray:
+    one, other = thumbs[np.clip([first, first + apart], 0, len(thumbs) - 1)].astype(float)
+    return np.abs(one - other) + 0.02
+
+
+def _likeness(one: np.ndarray, other: np.ndarray) -> float:
+    """From 0 to 1, of two maps of change."""
+    return float(np.sqrt(one * other).sum() / np.sqrt(one.sum() * other.sum()))
 
 
 def _logged(ratio: float, lowest: float, highest: float) -> float:
     return float(np.log(np.clip(ratio, lowest, highest)))
 
 
+def _camera_moves(shifts: np.ndarray) -> bool:
+    return bool(len(shifts) and np.median(shifts) > _CAMERA_SHIFT)
+
+
 def _by_the_camera(picture: Picture) -> Activity:
     is_acting = np.zeros(picture.frames, bool)
     for start, end in still_spans(picture):
         sides = picture.shift[max(start - 3, 0) : start], picture.shift[end + 1 : end + 4]
-        is_acting[start:end] = all(len(side) and np.median(side) > 10 * _NO_SHIFT for side in sides)
-    return Activity(is_acting, np.zeros(picture.frames), np.zeros(picture.frames))
+        is_acting[start:end] = all(map(_camera_moves, sides))
+    return Activity(is_acting, np.zeros(picture.frames))
 
 
 def _with_edges(change: np.ndarray, start: int, end: int) -> tuple[int, int]:

@@ -22,6 +22,8 @@ _LEAST_PLAY_SECONDS = 4  # outside the silences, to learn from
 _MOMENTUM_SECONDS = (0.1, 0.4)
 _AT_REST = 0.12  # of a control's usual size
 _OTHERS_AT_MOST = 2.0  # times what the other devices usually cause, which they may cause near a wall
+_FEW_RESTS = 0.03  # of the time
+_MOSTLY = 0.7
 _UNDER_WAY = 0.7  # of the motion that input usually brings
 
 
@@ -32,12 +34,14 @@ class Signs(NamedTuple):
     swings: float  # how much that motion varies over a second
     jerks: float  # and from moment to moment
     clearness: float  # how well the picture tells use from rest elsewhere
-    rarity: float  # its length over that of the next longest silence
-    length: float
+    rarity: float  # its length over that of the next longest silence, as far as the picture stays lively
+    restful: float  # the share of the other time that the device spends in rests
+    alone: float  # how much calmer it is in what another device moves, if that is silent too
 
 
 # Log odds for each sign, and then with none. `benchmarks/audit_weights.py` fits them.
-_WEIGHTS, _BIAS = Signs(keeps_on=1.5, swings=1.0, jerks=1.0, clearness=2.5, rarity=1.7, length=0.0), -2.0
+_WEIGHTS = Signs(keeps_on=1.1, swings=-0.0, jerks=1.1, clearness=4.2, rarity=5.2, restful=-0.6, alone=3.2)
+_BIAS = -3.0
 
 
 class Silence(NamedTuple):
@@ -61,8 +65,8 @@ def find_lost_input(play: Aligned) -> Iterator[Finding]:
         yield Finding("missing_input", start, end, message, LEFT_OUT, confidence=max(map(chances.__getitem__, within)))
 
 
-def silences(play: Aligned) -> Iterator[Silence]:
-    signals = play.signals
+def silences(play: Aligned) -> list[Silence]:
+    signals, found = play.signals, []
     rows = np.arange(signals.steps) - play.lags
     is_known = play.among & (rows >= 0) & (rows < signals.rows)
     controls = signals.controls.level.take(rows, axis=0, mode="clip")
@@ -74,10 +78,21 @@ def silences(play: Aligned) -> Iterator[Silence]:
         if not spans or in_play.sum() < signals.frames(_LEAST_PLAY_SECONDS):
             continue
         motion = _motion(signals, controls, devices == device, in_play)
-        lengths = sorted([0, *(end - start for start, end in runs(is_silent))])
-        for start, end in spans:
-            other = lengths[-2] if end - start == lengths[-1] else lengths[-1]
-            yield Silence(device, start, end, _signs(signals, motion, slice(start, end), other))
+        rests = runs(is_silent)
+        for span in spans:
+            others = np.array([0, *(end - start for start, end in rests if start != span[0])])
+            found.append(Silence(device, *span, _signs(signals, motion, slice(*span), others)))
+    return [_with_company(silence, found) for silence in found]
+
+
+def _with_company(silence: Silence, found: list[Silence]) -> Silence:
+    """A camera that turns while nobody walks may be a dead player's, or a cutscene's."""
+    for other in found:
+        shared = min(other.end, silence.end) - max(other.start, silence.start)
+        if other.device != silence.device and shared > _MOSTLY * (silence.end - silence.start):
+            calmer = min(other.signs.keeps_on + other.signs.swings - silence.signs.keeps_on - silence.signs.swings, 0)
+            return silence._replace(signs=silence.signs._replace(alone=calmer))
+    return silence
 
 
 def _device(control: str) -> str:
@@ -133,7 +148,7 @@ def _view(seen: np.ndarray, own: np.ndarray, others: np.ndarray, weights: np.nda
     return _View(size, *(float(np.median(part)) + 0.02 for part in (played, played[due >= middle], played[due <= low])))
 
 
-def _signs(signals: Signals, views: list[_View], span: slice, other_length: int) -> Signs:
+def _signs(signals: Signals, views: list[_View], span: slice, other_rests: np.ndarray) -> Signs:
     level, swings, jerks = views
     length = span.stop - span.start
     span = slice(span.start + signals.frames(_SETTLING_SECONDS), span.stop - signals.frames(0.2))
@@ -144,11 +159,13 @@ def _signs(signals: Signals, views: list[_View], span: slice, other_length: int)
     def logged(ratio: float, lowest: float, highest: float) -> float:
         return float(np.log(np.clip(ratio, lowest, highest)))
 
+    swinging, jerking = (logged(np.median(view.seen[span]) / view.usual, 0.1, 1) for view in (swings, jerks))
     return Signs(
         keeps_on=logged(share, 0.05, 1),
-        swings=logged(np.median(swings.seen[span]) / swings.usual, 0.1, 1),
-        jerks=logged(np.median(jerks.seen[span]) / jerks.usual, 0.1, 1),
+        swings=swinging,
+        jerks=jerking,
         clearness=logged(swings.in_use / swings.at_rest, 1, 3),
-        rarity=logged(length / (other_length + signals.frames(0.5)), 1, 3.5),
-        length=logged(length / signals.frames(4), 0.5, 1),
+        rarity=logged(length / (other_rests.max() + signals.frames(0.5)), 1, 3.5) * np.exp(swinging + jerking),
+        restful=logged(other_rests[other_rests > signals.fps].sum() / signals.steps / _FEW_RESTS, 1, 20),
+        alone=0,
     )

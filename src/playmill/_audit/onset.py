@@ -1,6 +1,7 @@
 """Where a response begins, and how it builds up. It never starts before its cause, though it may peak long after."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _RISE_SECONDS = 0.35
 _AT_ONCE = 0.75  # the share of the whole response that comes by the next step
 _ONE_STEP = 0.85  # the share of the energy, in a stick's or a key's response that is exact to the frame
 _TURNS = 0.35  # the correlation of news, from which a control counts as turning the camera
+_NEARLY = 0.75
 
 
 @dataclass(frozen=True)
@@ -26,32 +28,40 @@ class Onset:
     is_exact: bool  # whether it does so at once, so that the offset is known to the frame
 
 
+class _Pair(NamedTuple):
+    control: int  # a series of the controls
+    series: int  # and one of the picture
+    turns_camera: bool
+
+
 def find_onset(plays: list[Aligned]) -> Onset:
     """Of recordings whose controls have the same names, and whose lags agree among themselves."""
     first, *others = (play.moments() for play in plays)
     moments = sum(others, first)
-    reach = max(plays[0].signals.frames(_REACH_SECONDS), 3)
-    energy = _energy(plays, learn(moments), reach)
+    signals = plays[0].signals
+    pair = _main_pair(moments, signals.names)
+    name, reach = signals.names[pair.control][0], max(signals.frames(_REACH_SECONDS), 3)
+    # What turns the camera shows the timing best, and walking would only blur it.
+    timed = [not pair.turns_camera or signals.is_robot or control == name for control, _ in signals.names]
+    energy = _energy(plays, learn(moments), np.flatnonzero(timed), reach)
     peak = int(energy.argmax())
     begun = _start_of_rise(energy, peak, reach // 2)
-    control, series, turns_camera = _main_pair(moments)
-    is_gradual = _share_at_once(plays, control, series, begun - reach) < _AT_ONCE
-    name = plays[0].signals.names[control][0]
+    is_sudden = _share_at_once(plays, pair, begun - reach) > _AT_ONCE
     is_one_step = energy[peak] > _ONE_STEP * energy[max(peak - 1, 0) : peak + 2].sum()
-    is_exact = turns_camera and not is_gradual and bool(is_additive(name) or is_one_step)
-    # A stick or a wheel works through a mechanism, which takes its time even where few frames show it.
-    is_gradual |= name.startswith("pad_") and not is_exact
-    if plays[0].signals.is_robot:
+    if pair.turns_camera and is_sudden and (is_additive(name) or is_one_step):
+        return Onset(peak - reach, is_gradual=False, turns_camera=True, is_exact=True)
+    if signals.is_robot:
         begun = (begun + peak + 1) // 2  # a joint's motion and its image are one event, blurred both ways
-    return Onset((peak if is_exact else begun) - reach, is_gradual, turns_camera, is_exact)
+    # A stick or a wheel works through a mechanism, which takes its time even where few frames show it.
+    return Onset(begun - reach, not is_sudden or name.startswith("pad_"), pair.turns_camera, is_exact=False)
 
 
-def _energy(plays: list[Aligned], model: ResponseModel, reach: int) -> np.ndarray:
-    """For each shift within `reach`, how strongly the controls' news goes with the model's channels."""
+def _energy(plays: list[Aligned], model: ResponseModel, columns: np.ndarray, reach: int) -> np.ndarray:
+    """For each shift within `reach`, how strongly these controls' news goes with the model's channels."""
     sums = variances = np.zeros(())
     for play in plays:
         seen = np.tanh(play.signals.picture.news[play.steps].astype(np.float32) @ model.measure)
-        controls = play.around(play.signals.controls.news, range(-reach, reach + 1))
+        controls = play.around(play.signals.controls.news[:, columns], range(-reach, reach + 1))
         sums = sums + controls.mT @ seen
         variances = variances + np.maximum((controls**2).mT @ seen**2, np.sum(seen**2, axis=0))
     squares = (sums**2 / (variances + 1)).reshape(len(sums), -1)
@@ -68,22 +78,26 @@ def _start_of_rise(energy: np.ndarray, peak: int, gap: int) -> int:
     return start
 
 
-def _main_pair(moments: Moments) -> tuple[int, int, bool]:
-    """The control and the series of the picture that go together best, and whether that is the camera's turning."""
+def _main_pair(moments: Moments, names: list[tuple[str, str]]) -> _Pair:
+    """A mouse that turns the camera, if there is one. Else whatever goes together best, or nearly, if that turns it."""
     spreads = np.sqrt(np.outer(moments.xx.diagonal(), moments.yy.diagonal())) + 1
     correlations = np.abs(moments.xy / spreads).reshape(-1, TERMS, len(moments.yy)).max(1)
-    turning = [PAN, PITCH, ROLL]
-    turns_camera = bool(correlations[:, turning].max() > max(_TURNS, 0.8 * correlations.max()))
-    among = np.array(turning) if turns_camera else np.arange(correlations.shape[1])
-    control, place = divmod(int(correlations[:, among].argmax()), len(among))
-    return control, int(among[place]), turns_camera
+    turning = np.where(np.isin(np.arange(len(moments.yy)), [PAN, PITCH, ROLL]), correlations, 0)
+    by_mouse = turning * np.array([[is_additive(name) and form == "value"] for name, form in names])
+    least = max(_TURNS, _NEARLY * correlations.max())
+    if by_mouse.max() > _NEARLY * least:
+        chosen = by_mouse
+    else:
+        chosen = turning if turning.max() > least else correlations
+    control, series = divmod(int(chosen.argmax()), chosen.shape[1])
+    return _Pair(control, series, turns_camera=chosen is not correlations)
 
 
-def _share_at_once(plays: list[Aligned], control: int, series: int, shift: int) -> float:
+def _share_at_once(plays: list[Aligned], pair: _Pair, shift: int) -> float:
     """Of the rise in the series after a step in the control. News cannot show this, as smoothing is predictable."""
     shifts = range(shift - 1, shift + max(plays[0].signals.frames(_RISE_SECONDS), 3))
-    x = np.vstack([play.around(play.signals.controls.level[:, [control]], shifts)[..., 0].T for play in plays])
-    y = np.concatenate([play.signals.picture.level[play.steps, series] for play in plays]).astype(np.float32)
+    x = np.vstack([play.around(play.signals.controls.level[:, [pair.control]], shifts)[..., 0].T for play in plays])
+    y = np.concatenate([play.signals.picture.level[play.steps, pair.series] for play in plays]).astype(np.float32)
     x, y = x[1:] - 0.8 * x[:-1], y[1:] - 0.8 * y[:-1]
     x -= x.mean(0)
     taps = np.linalg.solve(x.T @ x + np.eye(len(shifts)), x.T @ y)

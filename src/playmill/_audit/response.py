@@ -62,6 +62,18 @@ class ResponseModel:
     measure: np.ndarray  # (the picture's series, CHANNELS)
     correlations: np.ndarray  # (CHANNELS,) falling
 
+    @classmethod
+    def empty(cls, terms: int, series: int) -> Self:
+        return cls(*(np.zeros(shape, np.float32) for shape in ((terms, CHANNELS), (series, CHANNELS), CHANNELS)))
+
+    @classmethod
+    def of_one_pair(cls, terms: int, series: int, control: int, seen: int, is_opposed: bool) -> Self:
+        """A guess: one control moves one of the picture's series at once."""
+        model = cls.empty(terms, series)
+        model.predict[control * TERMS, 0] = -1 if is_opposed else 1
+        model.measure[seen, 0] = model.correlations[0] = 1
+        return model
+
 
 def learn(moments: Moments) -> ResponseModel:
     sureness = np.abs(moments.sureness)
@@ -74,15 +86,11 @@ def learn(moments: Moments) -> ResponseModel:
     x_mix = _of_unit_spread(to_x @ left[:, :CHANNELS], xx, moments.steps)
     y_mix = _of_unit_spread(to_y @ right[:CHANNELS].T, yy, moments.steps)
     found = x_mix.shape[1]
-    model = ResponseModel(*(np.zeros(shape, np.float32) for shape in _shapes(moments)))
+    model = ResponseModel.empty(*moments.xy.shape)
     model.predict[terms, :found] = x_mix
     model.measure[series, :found] = y_mix
     model.correlations[:found] = np.einsum("tc,ts,sc->c", x_mix, xy, y_mix) / max(moments.steps, 1)
     return model
-
-
-def _shapes(moments: Moments) -> list[tuple[int, ...]]:
-    return [(len(moments.xx), CHANNELS), (len(moments.yy), CHANNELS), (CHANNELS,)]
 
 
 def _clearest(sureness: np.ndarray, most: int) -> np.ndarray:

@@ -53,7 +53,9 @@ def _zeroed_actions(timeline: Timeline, following: Following, repair: Repair) ->
             continue
         state, far = inputs.state[:, log.state.index(name)], _MOVES_ON * max(travel[name], usual_travel)
         for start, end in runs((asked == 0) & inputs.covered, least=settling + 2):
-            if _moves_on(state[start + settling : end], far) or _ignores_target(asked, state, range(start, end), settling, far):
+            if _moves_on(state[start + settling : end], far) or _ignores_target(
+                asked, state, range(start, end), settling, far
+            ):
                 yield action, (start, end)
 
 

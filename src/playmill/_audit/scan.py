@@ -9,6 +9,7 @@ from playmill._audit.signals import Signals
 
 _FADES = (0.0, 0.07, 0.23)  # seconds over which a response may be spread
 _RELATED = 0.01  # the share of all pairs that is expected to be related
+_EXPECTED = 3.0  # standard errors of a pair that is related, in a short window
 _TRUST = 0.45  # of a squared correlation in standard errors; a normal distribution would allow a half
 
 
@@ -47,6 +48,13 @@ def relatedness(correlations: Correlations, fps: float) -> np.ndarray:
         odds = np.exp(np.minimum(_TRUST * sums**2 / variances, 80))
         scores.append(np.log1p(_RELATED * odds).sum((1, 2)))
     return np.logaddexp.reduce(scores)
+
+
+def odds_at_any_lag(correlations: Correlations) -> np.ndarray:
+    """(2, controls, series): the log odds that a pair goes together at some lag, and that it goes opposite ways."""
+    sureness = correlations.sums / np.sqrt(correlations.variances)
+    odds = [np.exp(sign * _EXPECTED * sureness - _EXPECTED**2 / 2).mean(0) for sign in (1, -1)]
+    return np.log(np.add(odds, 1) / 2)
 
 
 def _with_later(values: np.ndarray, kept: float) -> np.ndarray:

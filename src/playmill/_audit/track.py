@@ -26,6 +26,10 @@ class Track:
     nats: np.ndarray
 
     @property
+    def step_lags(self) -> np.ndarray:
+        return np.repeat(self.lags, np.diff(self.edges))
+
+    @property
     def middles(self) -> np.ndarray:
         return (self.edges[:-1] + self.edges[1:]) / 2
 

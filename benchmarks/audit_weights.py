@@ -1,0 +1,126 @@
+"""Fit the weights by which `audit` tells lost input from rest, and a freeze from a game's own stills.
+
+    python benchmarks/audit_weights.py WORK TITLES [TITLES ...] [--clips FAULTS/tune]
+
+Each TITLES is as for `genres.py`, which must have run with the same WORK. `--clips` adds those that `faults.py` made.
+Give only the titles that are for tuning. It prints the weights for `lost_input.py` and `freezes.py`.
+"""
+
+import argparse
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from genres import damages
+from scipy.optimize import minimize
+
+from playmill._audit import freezes, lost_input
+from playmill._audit.checks import Comparison
+from playmill._demo.damage import Take
+from playmill._formats.source import find_recordings
+from playmill._motion.measure import measure_videos
+from playmill._motion.picture import read_picture
+from playmill._motion.record import Motion
+from playmill._play.play import load_timeline
+from playmill._run.pool import Pool, no_progress
+
+FALSE_ALARM = 8  # misses that are as bad as one sound span that is faulted
+RIDGE = 0.1
+
+
+class Example(NamedTuple):
+    signs: tuple[float, ...]
+    is_fault: bool
+    where: str
+
+
+def compared(video: Path) -> Comparison:
+    import pickle, hashlib  # DEV
+    f = Path("/tmp/g/cmp") / hashlib.md5(str(video).encode()).hexdigest()  # DEV
+    if not f.exists(): f.write_bytes(pickle.dumps(_compared(video)))  # DEV
+    return pickle.loads(f.read_bytes())  # DEV
+def _compared(video: Path) -> Comparison:  # DEV
+    (recording,) = find_recordings(video)
+    assert recording.video
+    with Pool(1) as pool:
+        (digest,) = measure_videos([recording.video], pool, no_progress)
+    motion = Motion(str(digest))
+    return Comparison.of(recording, load_timeline(recording, motion)[0], read_picture(motion), None, None)
+
+
+def examples(video: Path, kind: str, planted: tuple[int, int] | None) -> Iterator[Example]:
+    """Every span of a sound recording, or the planted one of a damaged recording."""
+    comparison = compared(video)
+    spans: list = []
+    if kind == "frozen_video":
+        comparison.__dict__.pop("activity", None)  # DEV
+        spans = list(freezes.stills(comparison.picture, comparison.activity))
+    elif comparison.pairing and not comparison.arm:
+        spans = list(lost_input.silences(comparison.aligned()))
+    for span in spans:
+        if not planted or min(span.end, planted[1]) - max(span.start, planted[0]) > (planted[1] - planted[0]) / 2:
+            yield Example(span.signs, bool(planted), f"{video.parent.name}/{video.stem} {span.start}")
+
+
+def of_titles(titles: Path, work: Path, kind: str) -> Iterator[Example]:
+    for video in [video for title in sorted(titles.iterdir()) for video in sorted(title.glob("*.mp4"))[:8]]:
+        yield from examples(video, kind, None)
+        if not (work / "frozen" / video.parent.name / video.name).exists():
+            continue
+        for _, due, damaged, span in damages(video, video, work):
+            if due == kind and isinstance(span, tuple):
+                copy = work / kind / video.parent.name / video.name
+                damaged.write(copy)
+                yield from examples(copy, kind, span)
+
+
+def of_clips(clips: Path, kind: str) -> Iterator[Example]:
+    for sound in sorted(clips.glob("*-0/clip.mp4")):
+        yield from examples(sound, kind, None)
+        for place in (7,) if kind == "frozen_video" else (5, 6, 11):
+            damaged = clips / f"{sound.parent.name[:-2]}-{place}" / "clip.mp4"
+            if kind == "frozen_video":
+                changes = [compared(own).picture.change for own in (sound, damaged)]
+                differs = np.flatnonzero((changes[1] < changes[0] / 4) & (changes[0] > 0.004))
+            else:
+                tables = [np.array(list(Take.of(own).columns.values())) for own in (sound, damaged)]
+                differs = np.flatnonzero((tables[0] != tables[1]).any(0))
+            if len(differs):
+                yield from examples(damaged, kind, (int(differs[0]), int(differs[-1])))
+
+
+def fitted(found: list[Example]) -> np.ndarray:
+    """Logistic regression. The last weight is the bias."""
+    x = np.array([[*example.signs, 1] for example in found])
+    sign = np.array([1 if example.is_fault else -1 for example in found])
+    cost = np.where(sign > 0, 1, FALSE_ALARM)
+
+    def loss(weights: np.ndarray) -> float:
+        return cost @ np.logaddexp(0, -sign * (x @ weights)) + RIDGE * weights[:-1] @ weights[:-1]
+
+    return minimize(loss, np.zeros(x.shape[1])).x.round(1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("titles", type=Path, nargs="+")
+    parser.add_argument("--clips", type=Path)
+    args = parser.parse_args()
+    os.environ.setdefault("PLAYMILL_CACHE", str(args.work / "cache"))
+    for kind, signs in (("missing_input", lost_input.Signs), ("frozen_video", freezes.Signs)):
+        if kind not in os.environ.get("KINDS", kind): continue  # DEV
+        found = [example for titles in args.titles for example in of_titles(titles, args.work, kind)]
+        found += of_clips(args.clips, kind) if args.clips else ()
+        __import__("pickle").dump([(tuple(e.signs), e.is_fault, e.where) for e in found], open(f"/tmp/g/{kind}.pk", "wb"))  # DEV
+        *weights, bias = fitted(found).tolist()
+        print(f"{kind}: {signs(*weights)}, bias {bias}")
+        for is_fault in (True, False):
+            odds = [np.dot(weights, own.signs) + bias for own in found if own.is_fault == is_fault]
+            print(f"  {'planted' if is_fault else 'sound'} spans that are faulted: {np.sum(np.array(odds) > 0)} of {len(odds)}")
+
+
+if __name__ == "__main__":
+    main()
