@@ -10,12 +10,11 @@ import numpy as np
 
 from playmill._audit.findings import REPAIRED_ON_READING, Finding
 from playmill._audit.lacking import logged_controls
-from playmill._audit.result import Case
 from playmill._curate.metadata import published
 from playmill._curate.plan import FATES, Plan
 from playmill._curate.split import group_of
-from playmill._curate.units import mouse_scale, units
-from playmill._curate.windows import Span, applied_repair
+from playmill._curate.units import Scaling, units
+from playmill._curate.windows import Span
 from playmill._dataset.format import FORMAT, REVISION, SPLITS, TIMING, VERSION
 from playmill._motion.record import content_of
 
@@ -41,7 +40,7 @@ def describe(plan: Plan) -> dict[str, Any]:
         "revision": REVISION,
         "timing": TIMING,
         "controls": controls,
-        "units": units(controls, plan.recipe.mouse_degrees_per_count),
+        "units": units(controls, [scaling for _, scaling in plan.written_mice()]),
         "state": list(dict.fromkeys(name for result in results for name in result.state)),
         # Of the values and not the code, which would miss a change in whatever the function imports or reads.
         "feature_sha256": {
@@ -75,20 +74,28 @@ def _episode(plan: Plan, place: int, windows: slice, controls: list[str]) -> dic
         "meta": published(recording.meta, plan.recipe.metadata),
         "controls": result.controls,
         "logged_controls": logged_controls(case, controls),
-        "mouse_scale": (scale := mouse_scale(case)) and {"degrees_per_count": scale[0], "origin": scale[1]},
+        "mouse_scale": _mouse_scale(plan.scalings[place]),
         "cameras": list(case.sources.cameras) if case.sources else [],
         "group": group_of(case),
         "split": plan.splits[place],
         "copy_of": sorted(set(case.copy_of)),
         "offset_frames": result.offset_frames,
         "faults": [{k: v for k, v in asdict(fault).items() if k != "repairable"} for fault in result.faults],
-        "repairs": _repairs(plan, case),
+        "repairs": _repairs(plan, place),
         "spans": [list(span) for span in frame_fates(plan, place, windows)],
     }
 
 
-def _repairs(plan: Plan, case: Case) -> list[dict[str, Any]]:
-    repair = applied_repair(case, plan.recipe.cutting)
+def _mouse_scale(scaling: Scaling | None) -> dict[str, Any] | None:
+    if scaling is None:
+        return None
+    own = scaling.own
+    entry = {"degrees_per_count": own.degrees, "origin": own.origin, "written_degrees_per_count": scaling.degrees}
+    return entry | ({"relative_error": own.error} if own.origin == "measured" else {})
+
+
+def _repairs(plan: Plan, place: int) -> list[dict[str, Any]]:
+    case, repair = plan.table.cases[place], plan.repair(place)
     alignment = repair.alignment
     repairs: list[dict[str, Any]] = [
         {"kind": "realign", "start_frame": start, "offset_frames": round(offset, 4), "drift": round(alignment.drift, 9)}

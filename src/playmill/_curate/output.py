@@ -13,8 +13,7 @@ from playmill._curate.features import FEATURES
 from playmill._curate.metadata import published
 from playmill._curate.plan import FATES, Plan
 from playmill._curate.recipe import Recipe
-from playmill._curate.units import ESTIMATED, SCALE, mouse_scale
-from playmill._curate.windows import applied_repair
+from playmill._curate.units import ESTIMATED, FACTOR, SCALE, Scaling
 from playmill._dataset.format import KINDS, SPLITS
 from playmill._write.batch import Batch, Output
 from playmill._write.dataset import Planned
@@ -56,14 +55,23 @@ def _batches(plan: Plan, rows: np.ndarray, names: list[str], controls: list[str]
     features[np.isnan(features)] = np.nan  # one bit pattern, for the parts' fingerprints
     batches = []
     for first, last in pairwise(np.flatnonzero(np.diff(table.episode[rows], prepend=-1, append=-1)).tolist()):
-        case, frames = table.cases[table.episode[rows[first]]], int(table.frames[rows[first]])
-        repair = applied_repair(case, plan.recipe.cutting)
+        place, frames = int(table.episode[rows[first]]), int(table.frames[rows[first]])
+        case = table.cases[place]
         meta = published(case.recording.meta, plan.recipe.metadata)
         meta |= {"logged_controls": logged_controls(case, controls)}
-        if own := mouse_scale(case):
-            # Every format then describes the counts that it holds.
-            meta |= {SCALE: plan.recipe.mouse_degrees_per_count or own[0]}
-            meta |= {ESTIMATED: True} if own[1] == "measured" else {}
+        meta |= _about_the_mouse(plan.scalings[place])
         case = replace(case, recording=replace(case.recording, meta=meta))
-        batches.append(Batch(case, repair, frames, spans[first:last], features[first:last]))
+        batches.append(Batch(case, plan.repair(place), frames, spans[first:last], features[first:last]))
     return batches
+
+
+def _about_the_mouse(scaling: Scaling | None) -> dict[str, float | bool]:
+    """Fields of a recording's description, so that every format describes the counts that it holds."""
+    if scaling is None:
+        return {}
+    fields = {SCALE: scaling.degrees}
+    if scaling.is_estimated:
+        fields[ESTIMATED] = True
+    if scaling.factor != 1:
+        fields[FACTOR] = round(scaling.factor, 6)
+    return fields

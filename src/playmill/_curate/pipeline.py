@@ -14,10 +14,10 @@ from playmill._curate.manifest import describe
 from playmill._curate.measure import table_for
 from playmill._curate.metadata import metadata_warnings
 from playmill._curate.output import plan_files
-from playmill._curate.plan import TEST, Plan, make_plan
+from playmill._curate.plan import TEST, Plan, make_plan, scale_mice
 from playmill._curate.recipe_file import RecipeSource, load_recipe, title_of
 from playmill._curate.result import Curation, GateError
-from playmill._curate.units import SCALE, mixed_scales
+from playmill._curate.units import SCALE, scale_warnings
 from playmill._episode.recording import Recording
 from playmill._errors import PlaymillError
 from playmill._motion.measure import crashed
@@ -55,6 +55,7 @@ def curate(
         while True:
             try:
                 plan = make_plan(settings, table_for(settings, recordings, pool, progress), title_of(recipe), pool)
+                scale_mice(plan, pool, progress)
                 manifest = describe(plan)
                 if plan.table.withheld and not (plan.fates <= TEST).any():
                     plan.warnings.extend([] if dry_run else withdraw_dataset(out, {r.id for r in plan.table.withheld}))
@@ -103,8 +104,7 @@ def _review(plan: Plan, manifest: dict[str, Any], source: Path) -> None:
     if not manifest["splits"]["train"]["samples"]:
         plan.warnings.append("The training split is empty.")
     cases = [table.cases[number] for number in np.unique(table.episode[kept])]
-    if plan.recipe.mouse_degrees_per_count is None and (mixed := mixed_scales(cases)):
-        plan.warnings.append(mixed)
+    plan.warnings.extend(scale_warnings(plan.written_mice(), plan.recipe.mouse_degrees_per_count is not None))
     if frames := manifest["fates"].get("unknown_mouse_scale"):
         plan.warnings.append(f"{frames:,} frames are left out, as their mouse's scale is not known. Declare `{SCALE}`.")
     sizes = {f"{case.sources.width}x{case.sources.height}" for case in cases if case.sources}

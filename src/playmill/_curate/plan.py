@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 import numpy as np
@@ -22,8 +22,11 @@ from playmill._curate.select import select
 from playmill._curate.split import assign_splits
 from playmill._curate.steps import Cap, Coverage
 from playmill._curate.table import WindowTable
+from playmill._curate.units import Scaling, choose_scalings, has_mouse, mouse_scales
+from playmill._curate.windows import applied_repair
+from playmill._episode.timeline import Repair
 from playmill._errors import RecipeError
-from playmill._run.pool import Pool
+from playmill._run.pool import Pool, Progress
 
 # Where windows with different fates overlap, a frame takes the earlier of these.
 _REASONS = ("train", "test", "not_selected", "unmeasured", "where", "overlaps_other_split", "consent", "licence")
@@ -43,6 +46,7 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
     unmet: int = 0  # how many of the warnings are of a budget, rate, target or cap that was not met
     gates: list[Gate] = field(default_factory=list)
+    scalings: list[Scaling | None] = field(default_factory=list)  # for each recording, after `scale_mice`
 
     def rows(self, fate: int) -> np.ndarray:
         return np.flatnonzero(self.fates == fate)
@@ -52,6 +56,16 @@ class Plan:
 
     def resolve(self, **fields: object) -> None:
         self.recipe = self.recipe.model_copy(update=fields)
+
+    def repair(self, place: int) -> Repair:
+        """All that is done to a recording's log as it is written."""
+        repair, scaling = applied_repair(self.table.cases[place], self.recipe.cutting), self.scalings[place]
+        return replace(repair, mouse_factor=scaling.factor if scaling else 1.0)
+
+    def written_mice(self) -> list[tuple[Case, Scaling | None]]:
+        """The recordings in the dataset that have a mouse."""
+        places = np.unique(self.table.episode[self.fates <= TEST]).tolist()
+        return [(self.table.cases[at], self.scalings[at]) for at in places if has_mouse(self.table.cases[at])]
 
 
 def make_plan(recipe: Recipe, table: WindowTable, title: str = "The recipe", pool: Pool | None = None) -> Plan:
@@ -71,6 +85,13 @@ def make_plans(recipes: list[tuple[str, Recipe]], table: WindowTable, pool: Pool
         with _blaming(title, "require"):
             _judge(plan, columns)
     return plans
+
+
+def scale_mice(plan: Plan, pool: Pool, progress: Progress) -> None:
+    """From every recording that was read, so that recipes which select differently still share their scales."""
+    cases, recipe = plan.table.cases, plan.recipe
+    by_title = recipe.one_mouse_scale and recipe.repair
+    plan.scalings = choose_scalings(cases, mouse_scales(cases, pool, progress), recipe.mouse_degrees_per_count, by_title)
 
 
 def _filtered(recipe: Recipe, columns: Columns, title: str, pool: Pool) -> Plan:

@@ -68,6 +68,7 @@ class Recipe(Strict):
     preset: Preset = DEFAULT_PRESET
     shard_megabytes: Annotated[float, Field(gt=0)] = 256
     mouse_degrees_per_count: Annotated[float, Field(ge=1e-6, le=360)] | None = None
+    one_mouse_scale: bool = True
     diamond_keys: dict[_Control, Annotated[_Control, AfterValidator(_diamond_input)]] = Field({})
     repair: bool = True
     offsets: dict[_Id, Annotated[int, Field(ge=-1_000_000, le=1_000_000)]] = Field({})
@@ -137,5 +138,7 @@ class Recipe(Strict):
         return self.offsets.get(episode, next(matching, None))
 
     def to_yaml(self) -> str:
-        fields = self.model_dump(mode="json", exclude=None if self.metadata else {"metadata"})
+        # Written only if set, so that a stored recipe without them is still the same recipe.
+        unset = {"metadata": not self.metadata, "one_mouse_scale": self.one_mouse_scale}
+        fields = self.model_dump(mode="json", exclude={name for name, is_default in unset.items() if is_default})
         return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)

@@ -1,35 +1,144 @@
-"""What a mouse count means in each recording, so that different scales are never mixed in silence."""
+"""What a mouse count means in each recording, and the one scale that a title's recordings are written on."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import median
+from typing import Literal, NamedTuple
 
 from playmill._audit.findings import count
 from playmill._audit.result import Case
+from playmill._audit.unchanged import unchanged
 from playmill._episode.controls import MOUSE, is_key
-from playmill._path.sources import true_turn
+from playmill._episode.recording import caseless
+from playmill._motion.picture import read_picture
+from playmill._motion.record import Motion
+from playmill._path.mouse_scale import SHARED_ERROR, Estimate, measure_mouse_scale
+from playmill._path.sources import field_of_view
+from playmill._play.play import as_played, load_timeline
+from playmill._run.memo import remembered
+from playmill._run.pool import Pool, Progress
+from playmill._series import mask_of
 
 SCALE = "mouse_degrees_per_count"
 ESTIMATED = "mouse_scale_estimated"  # in what we write, so that a measured scale never passes for a declared one
-_ALIKE = 1.3  # scales within this factor may be one scale, measured twice
+FACTOR = "mouse_rescaled_by"  # in what we write, where the counts are not the log's own
+_SIGNIFICANT = 4  # standard errors by which two scales must differ before a log is changed
+
+
+class MouseScale(NamedTuple):
+    degrees: float  # of turning, for one count
+    origin: Literal["declared", "measured"]
+    error: float = 0.0  # the standard error, as a share
+
+    def agrees_with(self, other: "MouseScale") -> bool:
+        return abs(math.log(self.degrees / other.degrees)) <= _SIGNIFICANT * math.hypot(self.error, other.error)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """What a dataset does with one recording's mouse counts."""
+
+    own: MouseScale  # of the log
+    degrees: float  # for a count as it is written
+    factor: float = 1.0  # written counts for each of the log's
+    is_estimated: bool = False  # whether `degrees` rests on a measurement
 
 
 def has_mouse(case: Case) -> bool:
     return any(name in case.result.controls for name in MOUSE)
 
 
-def mouse_scale(case: Case) -> tuple[float, str] | None:
-    """Degrees of turning for one count, and whether that is `declared` or `measured`."""
-    if not has_mouse(case):
+def mouse_scale(case: Case) -> MouseScale | None:
+    """As declared, or else as measured, which decodes a little of the video once."""
+    meta = case.recording.meta
+    if has_mouse(case) and SCALE in meta:
+        degrees = float(meta[SCALE])
+        return MouseScale(degrees, "measured", SHARED_ERROR) if meta.get(ESTIMATED) else MouseScale(degrees, "declared")
+    if not (has_mouse(case) and case.pan_per_count):
         return None
-    if SCALE in case.recording.meta:
-        return float(case.recording.meta[SCALE]), "measured" if case.recording.meta.get(ESTIMATED) else "declared"
-    if case.pan_per_count:
-        return float(f"{math.degrees(case.pan_per_count * true_turn(case.recording)[0]):.3g}"), "measured"
-    return None
+    key = meta, case.recording.edits, replace(case, recording=None)  # type: ignore[arg-type]
+    found = remembered("mouse-scales", key, partial(_measured, case))
+    return MouseScale(_rounded(found[0]), "measured", round(found[1], 3)) if found else None
 
 
-def units(controls: list[str], scale: float | None) -> dict[str, str]:
-    """In words, for the manifest. `scale` is the one that the recipe converts to."""
-    mouse = f"counts of {scale:g} degrees" if scale else "counts, on each recording's own scale"
+def _measured(case: Case) -> Estimate | None:
+    assert case.digest and case.recording.video
+    motion = Motion(case.digest)
+    # A copy of another recording shows its scale as well as the first does.
+    faults = [fault for fault in case.result.faults if not fault.repairable and fault.kind != "duplicate"]
+    sound = ~mask_of([(fault.start_frame, fault.end_frame) for fault in faults], case.result.frames)
+    with unchanged(case):
+        timeline, _ = load_timeline(case.recording, motion)
+        play = as_played(timeline, read_picture(motion), case.repair, case.lag, case.sync)
+        return measure_mouse_scale(play, case.recording.video, sound, field_of_view(case.recording))
+
+
+def _rounded(degrees: float) -> float:
+    return float(f"{degrees:.3g}")
+
+
+def mouse_scales(cases: list[Case], pool: Pool, progress: Progress) -> list[MouseScale | None]:
+    """`mouse_scale` of each. Only those that must be measured go to the workers."""
+    places = [place for place, case in enumerate(cases) if case.pan_per_count and SCALE not in case.recording.meta]
+    measured = {}
+    for place, scale in zip(places, pool.map(mouse_scale, [cases[place] for place in places]), strict=True):
+        measured[place] = scale
+        progress("Measuring the mouse", len(measured), len(places))
+    return [measured[place] if place in measured else mouse_scale(case) for place, case in enumerate(cases)]
+
+
+def choose_scalings(
+    cases: list[Case], scales: list[MouseScale | None], wanted: float | None, by_title: bool
+) -> list[Scaling | None]:
+    """For each recording, or None if its scale is not known.
+
+    The counts are put on the `wanted` scale. Without one they are put on their title's, if `by_title`.
+    """
+    titles = defaultdict(list)
+    for case, scale in zip(cases, scales, strict=True):
+        if scale:
+            titles[_title(case)].append(scale)
+    usual = {title: usual_scale(own) for title, own in titles.items()}
+    return [
+        _scaling(scale, usual[_title(case)], wanted, by_title) if scale else None
+        for case, scale in zip(cases, scales, strict=True)
+    ]
+
+
+def _title(case: Case) -> str:
+    return caseless(case.recording.text("title") or "")
+
+
+def usual_scale(scales: list[MouseScale]) -> MouseScale:
+    """The scale that the most recordings agree with, so that the fewest are changed. A declared one wins a tie."""
+    # Each recording votes within its own error. A vague one must not gather the votes of two distinct scales.
+    values = sorted({scale.degrees for scale in scales}, reverse=True)
+    groups = ([own for own in scales if own.agrees_with(MouseScale(value, "declared"))] for value in values)
+    group = max(groups, key=lambda group: (len(group), any(own.origin == "declared" for own in group)))
+    if declared := [own for own in group if own.origin == "declared"]:
+        return declared[0]
+    errors = [own.error for own in group]
+    return MouseScale(_rounded(median(own.degrees for own in group)), "measured", median(errors) / len(errors) ** 0.5)
+
+
+def _scaling(own: MouseScale, usual: MouseScale, wanted: float | None, by_title: bool) -> Scaling:
+    # What many recordings share is known better than what one shows, and they must all get the same factor.
+    best = usual if own.origin == "measured" and own.agrees_with(usual) else own
+    target = MouseScale(wanted, "declared") if wanted else usual if by_title else best
+    is_estimated = own.origin == "measured"
+    if best.agrees_with(target) if is_estimated else own.degrees == target.degrees:
+        return Scaling(own, target.degrees, is_estimated=is_estimated)
+    return Scaling(own, target.degrees, best.degrees / target.degrees, is_estimated)
+
+
+def units(controls: list[str], scalings: list[Scaling | None]) -> dict[str, str]:
+    """In words, for the manifest. `scalings` are those of the written recordings that have a mouse."""
+    degrees = {scaling and scaling.degrees for scaling in scalings}
+    is_one_scale = len(degrees) == 1 and None not in degrees
+    mouse = f"counts of {degrees.pop():g} degrees" if is_one_scale else f"counts, each recording's of its `{SCALE}`"
     return {name: f"{mouse}; right and down positive" if name in MOUSE else _unit(name) for name in controls}
 
 
@@ -41,19 +150,25 @@ def _unit(name: str) -> str:
     return "0 or 1" if is_key(name) else "the source's own"
 
 
-def mixed_scales(cases: list[Case]) -> str | None:
-    """A warning, unless these recordings' counts mean about the same."""
-    cases = [case for case in cases if has_mouse(case)]
-    scales = [mouse_scale(case) for case in cases]
-    known = [scale[0] for scale in scales if scale]
-    declared = {scale[0] for scale in scales if scale and scale[1] == "declared"}
-    remedy = f"Set `{SCALE}` in the recipe to put them on one scale."
-    if len(declared) > 1 or (known and max(known) > _ALIKE * min(known)):
-        return f"A mouse count is {min(known):g} to {max(known):g} degrees, depending on the recording. {remedy}"
-    origins = {tuple(map(case.recording.text, ("format", "title", "contributor"))) for case in cases}
-    if len(known) < len(cases) and len(origins) > 1:
-        return (
-            f"The mouse's scale is not known for {count(len(cases) - len(known), 'recording')}, such as "
-            f"{cases[scales.index(None)].result.id}, and may differ from the others'. Declare `{SCALE}` for them."
+def scale_warnings(written: list[tuple[Case, Scaling | None]], was_asked: bool) -> Iterator[str]:
+    """For the written recordings that have a mouse. A conversion that the recipe `was_asked` for is no news."""
+    known = [scaling for _, scaling in written if scaling]
+    if not was_asked and (changed := [(case, own.factor) for case, own in written if own and own.factor != 1]):
+        case, factor = changed[0]
+        yield (
+            f"The mouse counts of {count(len(changed), 'recording')} are converted to the title's usual scale, such as "
+            f"those of {case.result.id} by {factor:.3g}. To keep each log's own, set `one_mouse_scale: false`."
         )
-    return None
+    if len(degrees := sorted({scaling.degrees for scaling in known})) > 1:
+        yield (
+            f"A mouse count is {degrees[0]:g} to {degrees[-1]:g} degrees, depending on the recording. "
+            f"Set `{SCALE}` in the recipe to put them on one scale."
+        )
+    # One person's recordings of a title, made with one program, most likely share a scale.
+    origins = {tuple(map(case.recording.text, ("format", "title", "contributor"))) for case, _ in written}
+    may_differ = len(origins) > 1 or len(degrees) > 1 or any(scaling.factor != 1 for scaling in known)
+    if may_differ and (unknown := [case for case, scaling in written if scaling is None]):
+        yield (
+            f"The mouse's scale is not known for {count(len(unknown), 'recording')}, such as {unknown[0].result.id}. "
+            f"Those counts are left as they are, and may differ from the others'. Declare `{SCALE}` for them."
+        )
