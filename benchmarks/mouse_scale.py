@@ -70,10 +70,8 @@ def write_variant(source: Path, target: Path, variant: Variant) -> None:
     columns = {}
     for name in set(log.column_names) & {"w", "a", "s", "d", "mouse_left", "mouse_dx", "mouse_dy"}:
         rows = log[name].to_numpy()[first : first + length].reshape(-1, variant.every)
-        is_motion = name.startswith("mouse_d")
-        columns[name] = np.repeat(rows.sum(1) if is_motion else rows.max(1), variant.repeat)
-        if is_motion:
-            columns[name].reshape(-1, variant.repeat)[:, :-1] = 0  # it shows only with the next new picture
+        values = rows.sum(1) / variant.repeat if name.startswith("mouse_d") else rows.max(1)
+        columns[name] = np.repeat(values, variant.repeat)
     table = pyarrow.table({"frame": np.arange(len(pictures) * variant.repeat), **dict(sorted(columns.items()))})
     pyarrow.csv.write_csv(table, target.with_suffix(".csv"))
     with av.open(str(target), "w") as container:

@@ -1,12 +1,13 @@
 """What a mouse count means in each recording, and the one scale that a title's recordings are written on."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from statistics import median
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from playmill._audit.findings import count
 from playmill._audit.result import Case
@@ -15,7 +16,7 @@ from playmill._episode.controls import MOUSE, is_key
 from playmill._episode.recording import caseless
 from playmill._motion.picture import read_picture
 from playmill._motion.record import Motion
-from playmill._path.mouse_scale import SHARED_ERROR, Estimate, measure_mouse_scale
+from playmill._path.mouse_scale import Estimate, measure_mouse_scale
 from playmill._path.sources import field_of_view
 from playmill._play.play import as_played, load_timeline
 from playmill._run.memo import remembered
@@ -25,6 +26,7 @@ from playmill._series import mask_of
 SCALE = "mouse_degrees_per_count"
 ESTIMATED = "mouse_scale_estimated"  # in what we write, so that a measured scale never passes for a declared one
 FACTOR = "mouse_rescaled_by"  # in what we write, where the counts are not the log's own
+_WRITTEN_ERROR = 0.02  # the standard error, as a share, of an estimate that a description passes on
 _SIGNIFICANT = 4  # standard errors by which two scales must differ before a log is changed
 
 
@@ -56,12 +58,12 @@ def mouse_scale(case: Case) -> MouseScale | None:
     meta = case.recording.meta
     if has_mouse(case) and SCALE in meta:
         degrees = float(meta[SCALE])
-        return MouseScale(degrees, "measured", SHARED_ERROR) if meta.get(ESTIMATED) else MouseScale(degrees, "declared")
+        return MouseScale(degrees, "measured", _WRITTEN_ERROR) if meta.get(ESTIMATED) else MouseScale(degrees, "declared")
     if not (has_mouse(case) and case.pan_per_count):
         return None
     key = meta, case.recording.edits, replace(case, recording=None)  # type: ignore[arg-type]
     found = remembered("mouse-scales", key, partial(_measured, case))
-    return MouseScale(_rounded(found[0]), "measured", round(found[1], 3)) if found else None
+    return MouseScale(_rounded(found.degrees), "measured", round(found.error, 3)) if found else None
 
 
 def _measured(case: Case) -> Estimate | None:
@@ -77,7 +79,7 @@ def _measured(case: Case) -> Estimate | None:
 
 
 def _rounded(degrees: float) -> float:
-    return float(f"{degrees:.3g}")
+    return float(f"{degrees:.4g}")
 
 
 def mouse_scales(cases: list[Case], pool: Pool, progress: Progress) -> list[MouseScale | None]:
@@ -101,7 +103,7 @@ def choose_scalings(
     for case, scale in zip(cases, scales, strict=True):
         if scale:
             titles[_title(case)].append(scale)
-    usual = {title: usual_scale(own) for title, own in titles.items()}
+    usual = {title: _usual_scale(own) for title, own in titles.items()}
     return [
         _scaling(scale, usual[_title(case)], wanted, by_title) if scale else None
         for case, scale in zip(cases, scales, strict=True)
@@ -112,16 +114,21 @@ def _title(case: Case) -> str:
     return caseless(case.recording.text("title") or "")
 
 
-def usual_scale(scales: list[MouseScale]) -> MouseScale:
-    """The scale that the most recordings agree with, so that the fewest are changed. A declared one wins a tie."""
-    # Each recording votes within its own error. A vague one must not gather the votes of two distinct scales.
-    values = sorted({scale.degrees for scale in scales}, reverse=True)
-    groups = ([own for own in scales if own.agrees_with(MouseScale(value, "declared"))] for value in values)
-    group = max(groups, key=lambda group: (len(group), any(own.origin == "declared" for own in group)))
-    if declared := [own for own in group if own.origin == "declared"]:
-        return declared[0]
-    errors = [own.error for own in group]
-    return MouseScale(_rounded(median(own.degrees for own in group)), "measured", median(errors) / len(errors) ** 0.5)
+def _usual_scale(scales: list[MouseScale]) -> MouseScale:
+    """The scale that the most recordings agree with, so that the fewest are changed."""
+    logs, errors = np.log([scale.degrees for scale in scales]), np.array([scale.error for scale in scales])
+    # Each recording votes for every scale within its error. A tie goes to the surer scale, and then to the coarser.
+    lows, highs = logs - _SIGNIFICANT * errors, logs + _SIGNIFICANT * errors
+    votes = np.searchsorted(np.sort(lows), logs, "right") - np.searchsorted(np.sort(highs), logs, "left")
+    winner = np.lexsort((logs, -errors, votes))[-1]
+    if scales[winner].origin == "declared":
+        return scales[winner]
+    voters = (lows <= logs[winner]) & (logs[winner] <= highs) & (errors > 0)
+    mean = math.exp(np.average(logs[voters], weights=errors[voters] ** -2))
+    # More recordings do not shrink the error, as they share some of it.
+    measured = MouseScale(_rounded(mean), "measured", float(errors[voters].min()))
+    declared = Counter(scale for scale in scales if scale.origin == "declared" and scale.agrees_with(measured))
+    return declared.most_common(1)[0][0] if declared else measured
 
 
 def _scaling(own: MouseScale, usual: MouseScale, wanted: float | None, by_title: bool) -> Scaling:

@@ -22,7 +22,7 @@ _POSE_SPREAD = (10.0, 0.1, 0.1, 0.2, 0.03, 0.2)
 _ACCELERATION_SPREAD = (10.0, 0.03, 0.03, 0.003, 0.005, 0.003)
 _TILT_SPREAD, _CENTRE_SPREAD, _NEARNESS_SPREAD = 0.3, 0.15, 1.0
 
-_NOISE_BY_ROUND = (8, 6, 4, 3, 2, 2, 1.5, 1, 1, 1)  # early rounds allow more, so that a poor start is not final
+_NOISE_BY_ROUND = (8, 4, 3, 2, 1.5, 1, 1, 1)  # early rounds allow more, so that a poor start is not final
 _OUTLIER = 2.0  # standard deviations at which a sighting counts half
 _NUDGE = 1e-6  # for slopes by finite differences
 
@@ -44,9 +44,10 @@ class Lens:
 
 @dataclass(frozen=True)
 class Bundle:
-    turns: np.ndarray  # (frames,): radians to the right of the middle frame
-    covariance: np.ndarray  # (frames, frames): of those
-    lens: Lens
+    """The turn to the right in each step, in radians, and then the logarithm of the lens's half width."""
+
+    values: np.ndarray
+    covariance: np.ndarray
 
 
 def adjust_bundle(tracks: Tracks, lens: Lens) -> Bundle:
@@ -69,9 +70,9 @@ def adjust_bundle(tracks: Tracks, lens: Lens) -> Bundle:
         step = covariance @ (target - absorbed @ depth_target)
         unknowns += step
         nearness = np.maximum(nearness + (depth_target - step @ coupling) / depth_information, 0)
-    turns = columns[:, TURN]
-    found = Lens(float(np.exp(unknowns[-1])), float(np.sqrt(covariance[-1, -1])))
-    return Bundle(unknowns[turns], covariance[np.ix_(turns, turns)], found)
+    each = np.eye(len(unknowns))
+    wanted = np.vstack([np.diff(each[columns[:, TURN]], axis=0), each[-1]])
+    return Bundle(wanted @ unknowns, wanted @ covariance @ wanted.T)
 
 
 @cache

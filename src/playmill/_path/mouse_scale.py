@@ -1,53 +1,54 @@
 """How many degrees one mouse count turns the camera, measured from the picture.
 
 The motion record is too coarse for this: it assumes a view of 90 degrees and mistakes sidesteps for turns. So a few
-clear mouse strokes are decoded again, the camera's true turn in each is fitted, and that is held against the counts.
+clear mouse strokes are decoded again, the camera's turn and lens are fitted in each, and the turns are regressed on the
+counts. benchmarks/mouse_scale.py measures the result, and its tuning half set the numbers here.
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from playmill._motion.piece import one_thread
 from playmill._path.bundle import Bundle, Lens, adjust_bundle
-from playmill._path.stretches import follow_stretches
+from playmill._path.strokes import Stroke, choose_strokes
+from playmill._path.tracks import follow_strokes
 from playmill._play.play import Play
 from playmill._video.source import Video
 
-_STEPS, _STEPS_A_SECOND = 8, 30  # of a stroke. Faster video is thinned out to about this rate
-_LEAST_TURN, _AMPLE_TURN = 0.08, 0.5  # radians in a stroke: less says too little, and more says no more
-_FASTEST_STEP = 0.25  # radians: beyond this, points are lost
-_DECODING_COST = 150  # frames whose decoding costs as much as following and fitting one stroke
-_FEWEST_STROKES, _BATCH, _MOST_STROKES = 3, 8, 32
+_FEWEST_STROKES, _BATCH, _MOST_STROKES = 3, 8, 24
 
 _ANY_LENS = Lens(half_width=1.2, doubt=0.3)  # 100 degrees, and most likely 65 to 130
-_DECLARED_LENS_DOUBT = 0.03
+_DECLARED_LENS_DOUBT = 0.02
 
-_ANGLE_NOISE = 0.001  # radians, between the camera's true heading and the log's
-_TIMING_NOISE = 0.1  # steps: the game, the capture and the log each keep their own beat
+# How far a stroke's fitted turns are from the log's, as standard deviations.
+_OVERCONFIDENCE = 2  # over what a fit claims, as neighbouring points share their errors
+_SIDESTEP = 0.01  # radians a step, the same all through a stroke: before a flat wall, it passes for a turn
+_DRIFT, _DRIFT_STEPS = 0.002, 2.5  # radians a step by which that changes, and how slowly
+_STEP_NOISE = 0.001  # radians
+_LENS_NOISE = 0.03  # a share
+_JITTERS = (0, 0.03, 0.1, 0.3)  # steps between the capture's beat and the log's. The likeliest is taken
+_DEGREES_OF_FREEDOM = 4  # of Student's t, under which a stroke that went wrong counts for little
 
-# Standard errors, as shares. benchmarks/mouse_scale.py shows how well they hold.
-_LEAST_STROKE_ERROR = 0.005
-_AMPLE_ERROR = 0.008  # no further strokes are decoded
-_WORST_ERROR = 0.04  # beyond this, the scale counts as not known
-SHARED_ERROR = 0.012  # what all of a recording's strokes have in common, so that their spread does not show it
-_LEAST_OVERCONFIDENCE = 1.5  # a stroke's true error over the one that its fit claims
-_MEDIAN_TO_DEVIATION = 1.48  # of a normal distribution
-_OUTLIER = 2.0  # standard errors at which a stroke counts half
+# Standard errors of the result, as shares.
+_BIAS_ALLOWANCE = 2  # play that is hard to follow also reads low, which the strokes' spread does not show
+_LEAST_ERROR = 0.006
+_AMPLE_ERROR = 0.015  # no further strokes are decoded
+_WORST_ERROR = 0.05  # beyond this, the scale counts as not known
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True)
+class Estimate:
     degrees: float  # for one count
     error: float  # its standard error, as a share
 
 
-class _Strokes(NamedTuple):
-    """Short stretches in which the mouse turns the camera. Each array is (strokes, frames)."""
-
-    numbers: np.ndarray  # of the frames
-    counts: np.ndarray  # the running total of `mouse_dx`
-    pan: np.ndarray  # the running total of the motion record's pan, in radians
+@dataclass(frozen=True)
+class _Regression:
+    gain: float  # radians for one count
+    error: float  # its standard error, in the same unit
+    log_likelihood: float
 
 
 def measure_mouse_scale(play: Play, video: Video, sound: np.ndarray, fov_degrees: float | None) -> Estimate | None:
@@ -55,77 +56,75 @@ def measure_mouse_scale(play: Play, video: Video, sound: np.ndarray, fov_degrees
     if "mouse_dx" not in play.controls:
         return None
     lens = Lens(math.tan(math.radians(fov_degrees) / 2), _DECLARED_LENS_DOUBT) if fov_degrees else _ANY_LENS
-    strokes, estimates, pooled = _choose_strokes(play, sound), [], None
-    for first in range(0, len(strokes.numbers), _BATCH):
-        numbers, counts, pan = (own[first : first + _BATCH] for own in strokes)
-        followed = follow_stretches(video, play.picture.motion.index, numbers, pan, lens.half_width)
-        for tracks, own in zip(followed, counts, strict=False):
-            if tracks and (estimate := _gain(adjust_bundle(tracks, lens), own)):
-                estimates.append(estimate)
-        if len(estimates) >= _FEWEST_STROKES and (pooled := _pooled(estimates)).error < _AMPLE_ERROR:
-            break
-    if pooled is None or pooled.error > _WORST_ERROR:
+    strokes, index = choose_strokes(play, sound, _MOST_STROKES), play.picture.motion.index
+    fitted: list[tuple[Stroke, Bundle]] = []
+    estimate = None
+    with one_thread():
+        for first in range(0, len(strokes), _BATCH):
+            followed = follow_strokes(video, index, strokes[first : first + _BATCH], lens.half_width)
+            fitted += [(stroke, adjust_bundle(tracks, lens)) for stroke, tracks in followed]
+            estimate = _estimate(fitted)
+            if estimate and estimate.error < _AMPLE_ERROR:
+                break
+    return estimate
+
+
+def _estimate(fitted: list[tuple[Stroke, Bundle]]) -> Estimate | None:
+    if len(fitted) < _FEWEST_STROKES:
         return None
-    return Estimate(pooled.degrees, math.hypot(pooled.error, SHARED_ERROR))
-
-
-def _choose_strokes(play: Play, sound: np.ndarray) -> _Strokes:
-    """The best first: those that turn far, are followed well, and lie soon after a keyframe."""
-    picture, mouse = play.picture, play.controls.index("mouse_dx")
-    every = max(round(picture.fps / _STEPS_A_SECOND), picture.cadence)
-    length, keyframes = every * _STEPS, picture.motion.index.keyframes
-    worth = _worth(play, sound, every) if picture.frames > length else np.zeros(1)
-    starts = np.arange(len(worth))
-    decoded = keyframes[np.searchsorted(keyframes, starts, "right") - 1]  # for each start, where decoding would begin
-    group, chosen = decoded.copy(), []
-    while len(chosen) < _MOST_STROKES and worth.any():
-        best = int(np.argmax(worth / (_DECODING_COST + np.maximum(starts - decoded, 0))))
-        chosen.append(best)
-        worth[max(best - length + 1, 0) : best + length] = 0
-        decoded[(group == group[best]) & (decoded < best)] = best
-    numbers = np.array(chosen, int)[:, None] + every * np.arange(_STEPS + 1)
-    pan = picture.look[:, 0] * 30 / picture.fps
-    rightward = play.actions[:, mouse] * np.sign(play.response.look[mouse, 0])
-    counts, pan = (np.append(0, np.cumsum(steps, dtype=float))[numbers] for steps in (rightward, pan))
-    return _Strokes(numbers, counts, pan)
-
-
-def _worth(play: Play, sound: np.ndarray, every: int) -> np.ndarray:
-    """How much the stroke that starts at each frame would tell. 0 where it cannot be used."""
-    picture, mouse = play.picture, play.controls.index("mouse_dx")
-
-    def strokes(steps: np.ndarray) -> np.ndarray:
-        return sliding_window_view(steps[:-1], every * _STEPS)
-
-    asked = play.actions[:, mouse] * play.response.look[mouse, 0] * 30 / picture.fps
-    only_the_mouse = np.isclose(play.look[:, 0] * 30 / picture.fps, asked, atol=1e-3)
-    usable = sound & play.covered & picture.valid & only_the_mouse & (np.abs(asked) * every < _FASTEST_STEP)
-    # A dead player's mouse turns nothing, so the picture must turn too.
-    turn = strokes(asked).sum(1)
-    turn = np.minimum(np.abs(turn), 2 * np.sign(turn) * strokes(picture.look[:, 0]).sum(1) * 30 / picture.fps)
-    clarity = strokes(1 - picture.jump).mean(1) ** 2
-    return np.minimum(turn, _AMPLE_TURN) * clarity * (turn > _LEAST_TURN) * strokes(usable).all(1)
-
-
-def _gain(bundle: Bundle, counts: np.ndarray) -> Estimate | None:
-    """One stroke's degrees for a count, by generalised least squares."""
-    # The last column takes up a delay of part of a frame, or that of a smoothed camera.
-    design = np.column_stack([counts - counts.mean(), np.ones(len(counts)), np.gradient(counts)])
-    timing = _ANGLE_NOISE**2 + (_TIMING_NOISE * np.gradient(bundle.turns)) ** 2
-    weighted = design.T @ np.linalg.inv(bundle.covariance + np.diag(timing))
-    fit = (np.linalg.pinv(weighted @ design) @ weighted)[0]
-    if (gain := float(fit @ bundle.turns)) <= 0:
+    designs = np.array([_design(stroke.counts) for stroke, _ in fitted])
+    values = np.array([bundle.values for _, bundle in fitted])
+    rough_gain = float(np.abs(values[:, :-1]).sum() / np.abs(designs[:, :, 0]).sum())
+    steady = np.array([_fit_covariance(bundle) for _, bundle in fitted])
+    unsteady = np.array([_jitter_covariance(rough_gain * stroke.counts) for stroke, _ in fitted])
+    fits = (_regress(designs, values, steady + jitter**2 * unsteady) for jitter in _JITTERS)
+    best = max(fits, key=lambda fit: fit.log_likelihood)
+    if not _BIAS_ALLOWANCE * best.error < _WORST_ERROR * best.gain:
         return None
-    return Estimate(math.degrees(gain), math.sqrt(fit @ bundle.covariance @ fit) / gain)
+    return Estimate(math.degrees(best.gain), math.hypot(_BIAS_ALLOWANCE * best.error / best.gain, _LEAST_ERROR))
 
 
-def _pooled(estimates: list[Estimate]) -> Estimate:
-    """A robust mean. Its error comes from how far the strokes really differ, and not only from what each claims."""
-    logs = np.log([own.degrees for own in estimates])
-    errors = np.hypot([own.error for own in estimates], _LEAST_STROKE_ERROR)
-    centre = np.quantile(logs, 0.5, weights=errors**-2, method="inverted_cdf")
-    errors *= max(_MEDIAN_TO_DEVIATION * float(np.median(np.abs(logs - centre) / errors)), _LEAST_OVERCONFIDENCE)
-    for _ in range(5):
-        weights = 1 / (errors**2 + (logs - centre) ** 2 / _OUTLIER**2)
-        centre = np.average(logs, weights=weights)
-    return Estimate(math.exp(centre), float(weights.sum() ** -0.5))
+def _design(counts: np.ndarray) -> np.ndarray:
+    """What explains a bundle's values. The columns' factors are the gain, a delay of part of a step, and the lens."""
+    return _with_lens(np.column_stack([counts[1:-1], counts[2:] - counts[:-2]]), 1)
+
+
+def _fit_covariance(bundle: Bundle) -> np.ndarray:
+    """A steady error is allowed for, so the gain comes mostly from how the turn changes as the counts do."""
+    steps = np.arange(len(bundle.values) - 1)
+    nearby = np.exp(-0.5 * (np.subtract.outer(steps, steps) / _DRIFT_STEPS) ** 2)
+    turns = _SIDESTEP**2 + _DRIFT**2 * nearby + _STEP_NOISE**2 * np.eye(len(steps))
+    return _OVERCONFIDENCE**2 * bundle.covariance + _with_lens(turns, _LENS_NOISE**2)
+
+
+def _jitter_covariance(turns: np.ndarray) -> np.ndarray:
+    """For a jitter of one step. A frame that is caught late takes some of the next step's turn into its own."""
+    squared_speeds = (turns[1:] ** 2 + turns[:-1] ** 2) / 2  # at each frame
+    to_steps = np.diff(np.eye(len(squared_speeds)), axis=0)
+    return _with_lens(to_steps * squared_speeds @ to_steps.T, 0)
+
+
+def _with_lens(of_turns: np.ndarray, of_lens: float) -> np.ndarray:
+    """The matrix with one more row and column, for the lens."""
+    matrix = np.pad(of_turns, (0, 1))
+    matrix[-1, -1] = of_lens
+    return matrix
+
+
+def _regress(designs: np.ndarray, values: np.ndarray, covariances: np.ndarray) -> _Regression:
+    """Robust generalised least squares. Each array has a row for each stroke."""
+    roots = np.linalg.cholesky(covariances)
+    x, y = np.linalg.solve(roots, designs), np.linalg.solve(roots, values[..., None])[..., 0]
+    weights, freedom = np.ones(len(y)), _DEGREES_OF_FREEDOM + y.shape[1]
+    for _ in range(8):
+        inverse = np.linalg.pinv(np.einsum("s,sia,sib->ab", weights, x, x))
+        factors = inverse @ np.einsum("s,sia,si->a", weights, x, y)
+        residuals = y - x @ factors
+        misfits = (residuals**2).sum(1)
+        weights = freedom / (_DEGREES_OF_FREEDOM + misfits)
+    # The model's error, unless the strokes pull the gain further apart than it allows.
+    pulls = np.einsum("s,sia,si->sa", weights, x, residuals) @ inverse[0]
+    error = math.sqrt(max(inverse[0, 0], pulls @ pulls))
+    log_volume = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum()
+    log_likelihood = -freedom / 2 * np.log1p(misfits / _DEGREES_OF_FREEDOM).sum() - log_volume
+    return _Regression(float(factors[0]), error, float(log_likelihood))

@@ -1,4 +1,4 @@
-"""Follow points through a few short stretches of a video, within any bars around its picture."""
+"""Follow points through a few mouse strokes, within any bars around its picture."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -9,6 +9,7 @@ import numpy as np
 
 from playmill._path.bundle import Tracks
 from playmill._path.pictures import find_scene
+from playmill._path.strokes import Stroke
 from playmill._path.view import HEIGHT, WIDTH, View
 from playmill._video.index import VideoIndex
 from playmill._video.read import luma
@@ -22,33 +23,26 @@ _CLOSE_GUESS = 0.015  # radians
 _BAR_CHANGE = 0.2  # a line of pixels is part of a bar if it changes by under this share of what lively lines do
 
 
-def follow_stretches(
-    video: Video, index: VideoIndex, stretches: np.ndarray, turns: np.ndarray, half_width: float
-) -> Iterator[Tracks | None]:
-    """The tracks of each stretch, or None if a frame of it is damaged.
-
-    `stretches` holds frame numbers, (stretches, frames), and `turns` a guess of the camera's heading at each.
-    """
-    decoded = video.frames(index, np.unique(stretches).tolist(), rough=True)
+def follow_strokes(
+    video: Video, index: VideoIndex, strokes: list[Stroke], half_width: float
+) -> Iterator[tuple[Stroke, Tracks]]:
+    """Each stroke whose frames all decode. `half_width` is a guess of the tangent of half the view."""
+    decoded = video.frames(index, np.unique([stroke.numbers for stroke in strokes]).tolist(), rough=True)
     planes = {number: _reduced(luma(frame)) for number, frame in decoded if not frame.is_corrupt}
     if not planes:
         return
-    rows, columns = active_area(list(planes.values()))
-    pictures = {
-        number: cv2.resize(plane[rows, columns], (WIDTH, HEIGHT), interpolation=cv2.INTER_LINEAR)
-        for number, plane in planes.items()
-    }
-    height, width = next(iter(planes.values()))[rows, columns].shape
-    pixel = np.array([2 / WIDTH, 2 * height / width / HEIGHT])  # in half widths
+    area = _active_area(list(planes.values()))
+    pictures = {number: cv2.resize(plane[area], (WIDTH, HEIGHT)) for number, plane in planes.items()}
+    height, width = next(iter(planes.values()))[area].shape
+    pixel = np.array([2 / WIDTH, 2 * height / width / HEIGHT])  # its width and height, in half widths of the picture
     scene = find_scene(pictures.values())
-    for numbers, guess in zip(stretches.tolist(), turns, strict=True):
-        if all(number in pictures for number in numbers):
-            yield _follow([View(pictures[number]) for number in numbers], scene, guess, pixel, half_width)
-        else:
-            yield None
+    for stroke in strokes:
+        if all(number in pictures for number in stroke.numbers):
+            views = [View(pictures[number]) for number in stroke.numbers]
+            yield stroke, _follow(views, scene, np.append(0, stroke.pan.cumsum()), pixel, half_width)
 
 
-def active_area(planes: list[np.ndarray]) -> tuple[slice, slice]:
+def _active_area(planes: list[np.ndarray]) -> tuple[slice, slice]:
     """The rows and columns between any bars. A bar need not be black: it is what stays the same as the camera turns."""
     change = np.array(planes[::3], np.float32).std(0)
 
@@ -67,7 +61,7 @@ def _reduced(plane: np.ndarray) -> np.ndarray:
 
 
 def _follow(views: list[View], scene: np.ndarray, guess: np.ndarray, pixel: np.ndarray, half_width: float) -> Tracks:
-    """From the middle frame to each end."""
+    """From the middle frame to each end. `guess` is the camera's heading in each frame."""
     middle, focal = len(views) // 2, 1 / (pixel * half_width)
     corners = views[middle].corners(scene, np.zeros(0, int))
     places = np.tile(corners, (len(views), 1, 1))
