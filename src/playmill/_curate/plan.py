@@ -91,7 +91,9 @@ def scale_mice(plan: Plan, pool: Pool, progress: Progress) -> None:
     """From every recording that was read, so that recipes which select differently still share their scales."""
     cases, recipe = plan.table.cases, plan.recipe
     by_title = recipe.one_mouse_scale and recipe.repair
-    plan.scalings = choose_scalings(cases, mouse_scales(cases, pool, progress), recipe.mouse_degrees_per_count, by_title)
+    plan.scalings = choose_scalings(
+        cases, mouse_scales(cases, pool, progress), recipe.mouse_degrees_per_count, by_title
+    )
 
 
 def _filtered(recipe: Recipe, columns: Columns, title: str, pool: Pool) -> Plan:

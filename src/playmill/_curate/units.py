@@ -58,7 +58,9 @@ def mouse_scale(case: Case) -> MouseScale | None:
     meta = case.recording.meta
     if has_mouse(case) and SCALE in meta:
         degrees = float(meta[SCALE])
-        return MouseScale(degrees, "measured", _WRITTEN_ERROR) if meta.get(ESTIMATED) else MouseScale(degrees, "declared")
+        return (
+            MouseScale(degrees, "measured", _WRITTEN_ERROR) if meta.get(ESTIMATED) else MouseScale(degrees, "declared")
+        )
     if not (has_mouse(case) and case.pan_per_count):
         return None
     key = meta, case.recording.edits, replace(case, recording=None)  # type: ignore[arg-type]

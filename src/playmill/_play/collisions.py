@@ -10,6 +10,14 @@ from playmill._series import delayed, mask_of, runs, smooth
 
 _HARDLY = 0.14  # of the usual speed
 
+# The chance of that, from the picture. These are set on bot play, with benchmarks/collisions.py.
+_PROGRESS_SECONDS = 0.2
+_EVEN_CHANCE = 0.1  # the progress at which a block is as likely as not. The usual speed is a progress of 0.5
+_STEEPNESS = 2.5
+_NO_CHANCE = 0.03  # so that plainly free play scores 0
+_ANY_WAY = 0.25  # the weight of motion in whatever direction
+_LEAST_MOMENTUM = 0.2  # of full speed
+
 
 @dataclass(frozen=True)
 class Collisions:
@@ -22,24 +30,36 @@ class Collisions:
 
 def find_collisions(play: Play, travel: Travel) -> Collisions:
     unknown = ~travel.directions.any() | (travel.pushing & ~travel.known)
-    blocked = _blocked(travel)
+    blocked = _blocked(play, travel)
     series = blocked, _impacts(play, travel), _sliding(play, travel) & (blocked < 0.5)
     return Collisions(*(np.where(unknown, np.nan, values) for values in series))
 
 
 def unhindered(play: Play, travel: Travel) -> np.ndarray:
     """Where the player is not stuck for more than a moment."""
-    return smooth(_blocked(travel) > 0.5, play.frames(0.3)) <= 0.6
+    return smooth(_blocked(play, travel) > 0.5, play.frames(0.3)) <= 0.6
 
 
-def _blocked(travel: Travel) -> np.ndarray:
-    speed = np.linalg.norm(travel.velocity, axis=1)
+def _blocked(play: Play, travel: Travel) -> np.ndarray:
     if travel.exact:
-        return 1.0 * (travel.pushing & (speed < _HARDLY))
-    # A creep along a near wall moves the picture as much as a walk does, but not in the way that the keys ask for.
-    progress = 0.12 * speed + 0.88 * np.abs((travel.velocity * travel.push).sum(1))
-    chance = 1 / (1 + (progress / (0.85 * _HARDLY)) ** 2.5)
-    return travel.pushing * np.maximum(chance - 0.03, 0) / 0.97
+        return 1.0 * (travel.pushing & (np.linalg.norm(travel.velocity, axis=1) < _HARDLY))
+    progress = smooth(_progress(travel), play.frames(_PROGRESS_SECONDS))
+    chance = 1 / (1 + (np.maximum(progress, 0) / _EVEN_CHANCE) ** _STEEPNESS)
+    return travel.pushing * np.maximum(chance - _NO_CHANCE, 0) / (1 - _NO_CHANCE)
+
+
+def _progress(travel: Travel) -> np.ndarray:
+    """How much of the travel that the controls ask for is seen in each step.
+
+    A creep along a near wall moves the picture as much as a walk does, but not in the way that is asked for. So fast
+    motion is capped, and motion in other ways counts for little.
+    """
+    velocity = travel.velocity / (1 + np.linalg.norm(travel.velocity, axis=1, keepdims=True))
+    as_asked = (velocity * travel.push).sum(1)
+    # Just after a change of keys, a free player still goes the old way, or has yet to gather speed.
+    as_carried = (velocity * travel.momentum).sum(1) / ((travel.momentum**2).sum(1) + _LEAST_MOMENTUM**2)
+    along = np.maximum(np.maximum(as_asked, as_carried), 0)
+    return (1 - _ANY_WAY) * along + _ANY_WAY * np.linalg.norm(velocity, axis=1)
 
 
 def _impacts(play: Play, travel: Travel) -> np.ndarray:

@@ -4,11 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill._episode.controls import is_additive
+from playmill._episode.controls import is_additive, is_key
 from playmill._motion.picture import NOISE
 from playmill._play.gains import busiest
 from playmill._play.play import Play
 from playmill._series import delayed, running_median, smooth, with_momentum
+
+MOMENTUM_SECONDS = 0.25  # for a player to reach 63% of full speed
+_LEAST_PUSH = 0.25  # of a stick's way
+_TURN_MISS = 0.4  # of a key's turn: how far the picture's pan may usually be from it
+_SLOW = 0.25  # of the usual speed: slower than this, the way that the player goes is mostly noise
+
+# Which keys are opposites is taken from their names. Whether they move the player, and which way, is learned.
+_OPPOSITE_KEYS = {"w": "s", "d": "a", "up": "down", "right": "left"}
+_NEWS_SECONDS = 0.12  # between the steps that are fitted
+_ROWS_FOR_AN_AXIS = 4
+_CARRIED = 0.5  # the share of a step's error that is still there after `MOMENTUM_SECONDS`
+_RIDGE = 0.5
+_SURE, _SURE_OF_A_BUTTON = 3, 8  # standard errors
+_LEAST_GAIN, _FULL_GAIN = 0.12, 0.8  # where 1 means that the player always goes that way
+# A second control for one direction must be seen to work so long and so fast, with the first not used lately.
+_ALONE_SECONDS, _ALONE_SPEED, _LATELY_SECONDS = 0.4, 0.4, 1.2
 
 
 @dataclass(frozen=True)
@@ -19,6 +35,7 @@ class Travel:
     known: np.ndarray
     directions: np.ndarray  # (controls, 2): the way that each control moves the player, or 0
     push: np.ndarray  # the way that the controls ask for, of length 1, or 0
+    momentum: np.ndarray  # the velocity that those would give by now, were nothing in the way
     exact: bool  # whether it comes from a pose
 
     @property
@@ -36,7 +53,27 @@ def seen_travel(play: Play) -> np.ndarray:
 
 def _unturned(play: Play) -> np.ndarray:
     picture = play.picture
-    return np.column_stack([picture.look[:, 0] - play.look[:, 0], picture.forward]) * picture.valid[:, None]
+    return np.column_stack([picture.look[:, 0] - _turning(play), picture.forward]) * picture.valid[:, None]
+
+
+def _turning(play: Play) -> np.ndarray:
+    """The pan that the player's own turning causes in each step."""
+    return play.actions @ (play.response.look[:, 0] * _looks(play)) * ~play.in_menu
+
+
+def _looks(play: Play) -> np.ndarray:
+    """For each control, whether it turns the camera.
+
+    Beside near walls a sidestep starts so abruptly that its key can pass for one that turns. But a turn pans the
+    picture at one rate wherever the player stands, and a sidestep does not.
+    """
+    looks, gains = play.response.looks.copy(), play.response.look[:, 0]
+    misses = np.abs(play.picture.look[:, 0] - play.look[:, 0])
+    for column in np.flatnonzero(gains):
+        held = (play.actions[:, column] != 0) & play.picture.valid & play.covered
+        if is_key(play.controls[column]) and held.any():
+            looks[column] = np.median(misses[held]) < _TURN_MISS * abs(gains[column])
+    return looks
 
 
 def read_travel(play: Play, steps: np.ndarray | None = None) -> Travel:
@@ -45,7 +82,7 @@ def read_travel(play: Play, steps: np.ndarray | None = None) -> Travel:
     velocity = velocity / _usual(velocity, 0.2 * NOISE, NOISE)
     directions = _directions(play, velocity, known)
     if steps is None:
-        return Travel(velocity, known, directions, _push(play, directions), exact=False)
+        return _travel(play, velocity, known, directions, exact=False)
     true = np.nan_to_num(steps).reshape(len(steps), -1)
     true = true / _usual(true, 0.1 * float(np.percentile(np.linalg.norm(true, axis=1), 95)), 1)
     known = ~np.isnan(steps.reshape(true.shape).sum(1))
@@ -54,12 +91,22 @@ def read_travel(play: Play, steps: np.ndarray | None = None) -> Travel:
         true = true * np.where(seen > 0.2, velocity / np.maximum(seen, 0.2), _push(play, directions))
     else:
         directions = np.where((own := _directions(play, true, known)).any(1, keepdims=True), own, directions)
-    return Travel(true, known, directions, _push(play, directions), exact=True)
+    return _travel(play, true, known, directions, exact=True)
+
+
+def _travel(play: Play, velocity: np.ndarray, known: np.ndarray, directions: np.ndarray, exact: bool) -> Travel:
+    push = _push(play, directions)
+    # Momentum keeps its way through the world while the player turns. As complex numbers, a turn is a product.
+    heading = np.exp(1j * np.cumsum(_turning(play)) * 30 / play.picture.fps)
+    in_world = (push[:, 1] + 1j * push[:, 0]) * heading
+    built_up = with_momentum(np.column_stack([in_world.real, in_world.imag]), MOMENTUM_SECONDS * play.picture.fps)
+    own = (built_up[:, 0] + 1j * built_up[:, 1]) / heading
+    return Travel(velocity, known, directions, push, np.column_stack([own.imag, own.real]), exact)
 
 
 def _from_picture(play: Play) -> tuple[np.ndarray, np.ndarray]:
     picture, seen = play.picture, _unturned(play)
-    seen[:, 0] /= 1 + (play.look[:, 0] / 0.1) ** 2  # what is left of a flick is mostly error
+    seen[:, 0] /= 1 + (_turning(play) / 0.1) ** 2  # what is left of a flick is mostly error
     # A bare wall up close has nothing to follow, but a picture that does not change is no travel.
     measured = picture.valid | picture.still
     if measured.any():
@@ -74,41 +121,69 @@ def _usual(velocity: np.ndarray, least: float, otherwise: float) -> float:
 
 
 def _directions(play: Play, velocity: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """From the way that the player goes. How fast says less: a wall takes it away, and a near one adds to it."""
-    directions = np.zeros((len(play.controls), 2))
-    held = [c for c in busiest(play.actions) if not is_additive(play.controls[c]) and not play.response.looks[c]]
-    usable = known & play.covered
-    rows = np.flatnonzero(usable)[:: play.frames(0.12)]
-    if not held or len(rows) < 4 * len(held) or not play.aligned:
-        return directions
-    actions = play.actions[:, held] / np.abs(play.actions[:, held]).max(0)
-    x = with_momentum(actions, 0.22 * play.picture.fps)
-    y = velocity / (np.linalg.norm(velocity, axis=1, keepdims=True) + 0.25)
-    x, y = ((series - 0.4 * delayed(series, play.frames(0.25)))[rows] for series in (x, y))
-    inverse = np.linalg.inv(x.T @ x + 0.5 * np.eye(len(held)))
-    gains = inverse @ x.T @ y
-    sureness = np.abs(gains) / np.sqrt(np.outer(inverse.diagonal(), (y - x @ gains).var(0)) + 1e-9)
+    """(controls, 2), from the way that the player goes. How fast says less: a wall takes speed away."""
+    axes, usable = _input_axes(play), known & play.covered
+    rows = np.flatnonzero(usable)[:: play.frames(_NEWS_SECONDS)]
+    if not axes.size or len(rows) < _ROWS_FOR_AN_AXIS * len(axes) or not play.aligned:
+        return np.zeros((len(play.controls), 2))
+    inputs = play.actions @ axes.T
+    inputs /= np.abs(inputs).max(0) + 1e-9
+    gains, sureness = _fit_heading(play, inputs, velocity, rows)
+    # Firing shakes the picture, so a mouse button must show more.
+    is_mouse = np.abs(axes) @ [name.startswith("mouse_") for name in play.controls] > 0
+    is_clear = sureness >= np.where(is_mouse, _SURE_OF_A_BUTTON, _SURE)[:, None]
+    is_clear &= np.abs(gains) >= np.maximum(_LEAST_GAIN, 0.5 * np.abs(gains).max(1, keepdims=True))
+    directions = np.zeros((len(axes), 2))
     taken: dict[tuple[int, float], np.ndarray] = {}  # for each direction, when its controls were lately in use
-    for best in np.argsort(-np.minimum(np.abs(gains), 0.8) * sureness, axis=None):
-        place, axis = divmod(int(best), 2)
-        sign, used = float(np.sign(gains[place, axis])), np.abs(actions[:, place]) > 0.25
-        # Firing shakes the picture, so a mouse button must show more.
-        needed = 8 if play.controls[held[place]].startswith("mouse_") else 3
-        least = max(0.12, 0.5 * np.abs(gains[place]).max())
-        if directions[held[place]].any() or sureness[place, axis] < needed or abs(gains[place, axis]) < least:
+    for best in np.argsort(-np.minimum(np.abs(gains), _FULL_GAIN) * sureness, axis=None):
+        place, way = divmod(int(best), 2)
+        if directions[place].any() or not is_clear[place, way]:
             continue
-        if (axis, sign) in taken:
+        sign, used = float(np.sign(gains[place, way])), np.abs(inputs[:, place]) > _LEAST_PUSH
+        if (way, sign) in taken:
             # A run key also goes with moving ahead, but moves nobody by itself.
-            alone = (sign * np.sign(actions[:, place]) * velocity[:, axis])[usable & used & ~taken[axis, sign]]
-            if len(alone) < play.frames(0.4) or np.median(alone) < 0.4:
+            alone = (sign * np.sign(inputs[:, place]) * velocity[:, way])[usable & used & ~taken[way, sign]]
+            if len(alone) < play.frames(_ALONE_SECONDS) or np.median(alone) < _ALONE_SPEED:
                 continue
-        directions[held[place], axis] = sign
-        taken[axis, sign] = taken.get((axis, sign), False) | (smooth(used, play.frames(1.2)) > 0)
-    return directions
+        directions[place, way] = sign
+        for side in (1, -1):
+            lately = smooth(side * inputs[:, place] > _LEAST_PUSH, play.frames(_LATELY_SECONDS)) > 0
+            if lately.any():
+                taken[way, side * sign] = taken.get((way, side * sign), False) | lately
+    return axes.T @ directions
+
+
+def _input_axes(play: Play) -> np.ndarray:
+    """(axes, controls): each control that may move the player, with a pair of opposite keys as one axis.
+
+    A key that was only ever pressed against a wall shows nothing by itself, but its opposite does.
+    """
+    each, looks = np.eye(len(play.controls)), _looks(play)
+    axes = {
+        play.controls[column]: each[column]
+        for column in busiest(play.actions)
+        if not is_additive(play.controls[column]) and not looks[column]
+    }
+    for key, opposite in _OPPOSITE_KEYS.items():
+        if key in axes and opposite in axes:
+            axes[key] = axes[key] - axes.pop(opposite)
+    return np.array(list(axes.values()))
+
+
+def _fit_heading(
+    play: Play, inputs: np.ndarray, velocity: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(axes, 2): how much each input steers the player to the right and ahead, and that in standard errors."""
+    speed = np.linalg.norm(velocity, axis=1, keepdims=True)
+    x, y = with_momentum(inputs, MOMENTUM_SECONDS * play.picture.fps), velocity / (speed + _SLOW)
+    x, y = ((series - _CARRIED * delayed(series, play.frames(MOMENTUM_SECONDS)))[rows] for series in (x, y))
+    inverse = np.linalg.inv(x.T @ x + _RIDGE * np.eye(x.shape[1]))
+    gains = inverse @ x.T @ y
+    return gains, np.abs(gains) / np.sqrt(np.outer(inverse.diagonal(), (y - x @ gains).var(0)) + 1e-9)
 
 
 def _push(play: Play, directions: np.ndarray) -> np.ndarray:
     """Opposite keys cancel, and a stick near its centre asks for nothing."""
     push = play.actions @ (directions / (np.abs(play.actions).max(0)[:, None] + 1e-9))
     length = np.linalg.norm(push, axis=1, keepdims=True)
-    return np.where(length > 0.25, push / np.maximum(length, 0.25), 0)
+    return np.where(length > _LEAST_PUSH, push / np.maximum(length, _LEAST_PUSH), 0)
