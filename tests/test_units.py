@@ -4,43 +4,87 @@ import json
 
 import numpy as np
 import pytest
-from helpers import curate, samples
+from helpers import curate
 from world import DEGREES_PER_COUNT, Game, game
 
+import playmill
 from playmill._dataset.format import read_sample
+
+MOUSE = ("mouse_dx", "mouse_dy")
+COUNTS = {"boxed": 1, "fine": 3, "plain": 1}  # in each log, for one of the game's
+
+
+def true_counts(clip):
+    return game(list(COUNTS).index(clip["episode"])).columns["mouse_dx"][clip["start_frame"] : clip["end_frame"]]
+
+
+def first_description(out):
+    return json.loads(read_sample(out / "train/train-000000.tar", 0).members["json"])
+
+
+def scales(result):
+    return {episode["id"]: episode["mouse_scale"] for episode in result.manifest["episodes"]}
 
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
-    """`fine` has its columns backwards and three counts for each of `coarse`'s, and does not say so."""
+    """None declares its scale. `fine` has its columns backwards, and `boxed` has bars at its sides."""
     folder, own = tmp_path_factory.mktemp("source"), game(1).columns
-    game(0).write(folder / "coarse", {"mouse_degrees_per_count": DEGREES_PER_COUNT, "title": "one"})
-    columns = {name: own[name] * (3 if name in ("mouse_dx", "mouse_dy") else 1) for name in reversed(own)}
-    return Game(game(1).frames, columns).write(folder / "fine")
+    Game(np.pad(game(0).frames, ((0, 0), (0, 0), (32, 32))), game(0).columns).write(folder / "boxed")
+    Game(game(1).frames, {name: own[name] * (3 if name in MOUSE else 1) for name in reversed(own)}).write(
+        folder / "fine"
+    )
+    return game(2).write(folder / "plain")
 
 
-def test_different_scales_are_named_and_stored(source, tmp_path):
-    result = curate(source, tmp_path)
+def test_a_title_gets_one_scale_and_the_logs_that_agree_stay_exact(source, tmp_path):
+    result = curate(source, tmp_path / "out")
+    assert any("1 recording are converted" in warning for warning in result.warnings)
+    for name, scale in scales(result).items():
+        assert scale["degrees_per_count"] == pytest.approx(DEGREES_PER_COUNT / COUNTS[name], rel=0.02)
+    (written,) = {scale["written_degrees_per_count"] for scale in scales(result).values()}
+    assert result.manifest["units"]["mouse_dx"].startswith(f"counts of {written:g} degrees")
+    rescaled = [{"kind": "rescale_mouse", "factor": pytest.approx(1 / 3, rel=0.02)}]
+    assert [episode["repairs"] for episode in result.manifest["episodes"]] == [[], rescaled, []]
+    for clip in playmill.load(tmp_path / "out"):
+        error = 0.02 if clip["episode"] == "fine" else 0
+        assert clip["actions"]["mouse_dx"] == pytest.approx(true_counts(clip), rel=error)
+    about = first_description(tmp_path / "out")
+    assert (about["mouse_degrees_per_count"], about["mouse_scale_estimated"]) == (written, True)
+    again = playmill.curate(source, tmp_path / "again", tmp_path / "out/recipe.yaml", workers=1)
+    assert again.manifest == result.manifest
+
+
+@pytest.mark.parametrize("field", ["one_mouse_scale", "repair"])
+def test_each_log_can_keep_its_own_scale(source, field):
+    result = curate(source, "out", dry_run=True, **{field: False})
     assert any("A mouse count is" in warning for warning in result.warnings)
-    coarse, fine = (episode["mouse_scale"] for episode in result.manifest["episodes"])
-    assert coarse == {"degrees_per_count": DEGREES_PER_COUNT, "origin": "declared"}
-    assert fine == {"degrees_per_count": pytest.approx(DEGREES_PER_COUNT / 3, rel=0.1), "origin": "measured"}
-    assert list(result.manifest["units"]) == result.manifest["controls"]
-    for clip in samples(tmp_path):
-        truth, factor = (game(1), 3) if clip["episode"] == "fine" else (game(0), 1)
-        assert np.array_equal(clip["actions"]["w"], truth.columns["w"][clip["numbers"]])
-        assert np.array_equal(clip["actions"]["mouse_dx"], factor * truth.columns["mouse_dx"][clip["numbers"]])
+    assert not any(episode["repairs"] for episode in result.manifest["episodes"])
 
 
-def test_a_recipe_puts_them_on_one_scale(source, tmp_path):
-    result = curate(source, tmp_path, mouse_degrees_per_count=1)
-    assert not result.warnings
-    for clip in samples(tmp_path):
-        counts = game(int(clip["episode"] == "fine")).columns["mouse_dx"][clip["numbers"]]
-        assert clip["actions"]["mouse_dx"] == pytest.approx(counts * DEGREES_PER_COUNT, rel=0.1)
-    about = json.loads(read_sample(tmp_path / "train/train-000000.tar", 0).members["json"])
-    assert about["mouse_degrees_per_count"] == 1
-    assert result.manifest["episodes"][0]["repairs"] == [{"kind": "rescale_mouse", "factor": DEGREES_PER_COUNT}]
+def test_a_recipe_names_the_scale(source, tmp_path):
+    result = curate(source, tmp_path, mouse_degrees_per_count=DEGREES_PER_COUNT / 3)
+    boxed, fine, plain = (episode["repairs"] for episode in result.manifest["episodes"])
+    assert fine == []
+    assert boxed == plain == [{"kind": "rescale_mouse", "factor": pytest.approx(3, rel=0.02)}]
+    assert first_description(tmp_path)["mouse_degrees_per_count"] == DEGREES_PER_COUNT / 3
+
+
+@pytest.mark.parametrize(
+    ("descriptions", "factors"),
+    [
+        ([("one", 0.2), ("one", 0.1), ("One", 0.1)], [2, 1, 1]),
+        ([("one", 0.2), ("two", 0.1), ("two", 0.1)], [1, 1, 1]),
+        ([("one", 0.203), ("one", None), ("one", None)], [1, 1, 1]),
+    ],
+    ids=["the majority's", "titles apart", "declared beside measured"],
+)
+def test_declared_scales(tmp_path, descriptions, factors):
+    for seed, (title, degrees) in enumerate(descriptions):
+        game(seed).write(tmp_path / str(seed), {"title": title, "mouse_degrees_per_count": degrees})
+    episodes = curate(tmp_path, "out", dry_run=True).manifest["episodes"]
+    assert [episode["repairs"][0]["factor"] if episode["repairs"] else 1 for episode in episodes] == factors
+    assert episodes[0]["mouse_scale"]["written_degrees_per_count"] == descriptions[0][1] / factors[0]
 
 
 def test_an_unknown_scale_is_never_mixed_in_silently(tmp_path):

@@ -20,10 +20,10 @@ _OWN, _SHARED = 6, 3
 # typical depth, and time is in steps of about 1/30 s.
 _POSE_SPREAD = (10.0, 0.1, 0.1, 0.2, 0.03, 0.2)
 _ACCELERATION_SPREAD = (10.0, 0.03, 0.03, 0.003, 0.005, 0.003)
-_TILT_SPREAD, _CENTRE_SPREAD, _NEARNESS_SPREAD = 0.3, 0.15, 1.0
+_TILT_SPREAD, _CENTRE_SPREAD, _NEARNESS_SPREAD = 0.3, 0.15, 0.5
 
 _NOISE_BY_ROUND = (8, 4, 3, 2, 1.5, 1, 1, 1)  # early rounds allow more, so that a poor start is not final
-_OUTLIER = 2.0  # standard deviations at which a sighting counts half
+_OUTLIER = 0.7  # standard deviations at which a sighting counts half
 _NUDGE = 1e-6  # for slopes by finite differences
 
 

@@ -29,7 +29,7 @@ _DRIFT, _DRIFT_STEPS = 0.002, 2.5  # radians a step by which that changes, and h
 _STEP_NOISE = 0.001  # radians
 _LENS_NOISE = 0.03  # a share
 _JITTERS = (0, 0.03, 0.1, 0.3)  # steps between the capture's beat and the log's. The likeliest is taken
-_DEGREES_OF_FREEDOM = 4  # of Student's t, under which a stroke that went wrong counts for little
+_DEGREES_OF_FREEDOM = 1  # of Student's t, under which a stroke that went wrong counts for little
 
 # Standard errors of the result, as shares.
 _BIAS_ALLOWANCE = 2  # play that is hard to follow also reads low, which the strokes' spread does not show

@@ -21,7 +21,7 @@ class Stroke:
     """A short stretch in which the mouse turns the camera."""
 
     numbers: np.ndarray  # (steps + 1,): its frames
-    pan: np.ndarray  # (steps,): a rough guess of each step's turn to the right, in radians
+    pans: np.ndarray  # (2, steps): rough pans to the right, in half widths: as the log asks, and as the record shows
     counts: np.ndarray  # (steps + 2,): the mouse's counts to the right in each step, and in one more at each end
 
 
@@ -34,11 +34,11 @@ def choose_strokes(play: Play, sound: np.ndarray, most: int) -> list[Stroke]:
     worth = _worth(play, sound, every)
     rightward = play.actions[:, mouse] * np.sign(play.response.look[mouse, 0])
     total_counts = np.append(0, np.cumsum(rightward, dtype=float))
-    total_pan = np.append(0, np.cumsum(picture.look[:, 0] * 30 / picture.fps, dtype=float))
+    total_pans = np.pad(np.cumsum([play.look[:, 0], picture.look[:, 0]], 1, float), ((0, 0), (1, 0))) * 30 / picture.fps
     strokes = []
     for start in _best_starts(worth, every * _STEPS, picture.motion.index, most):
         wider = (start + every * np.arange(-1, _STEPS + 2)).clip(0, picture.frames)
-        strokes.append(Stroke(wider[1:-1], np.diff(total_pan[wider[1:-1]]), np.diff(total_counts[wider])))
+        strokes.append(Stroke(wider[1:-1], np.diff(total_pans[:, wider[1:-1]]), np.diff(total_counts[wider])))
     return strokes
 
 

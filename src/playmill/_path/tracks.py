@@ -1,6 +1,7 @@
 """Follow points through a few mouse strokes, within any bars around its picture."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +17,13 @@ from playmill._video.read import luma
 from playmill._video.source import Video
 
 _CENTRE = np.array([WIDTH - 1, HEIGHT - 1]) / 2
-_FEWEST_POINTS = 8
+_FEWEST_POINTS, _MOST_POINTS = 8, 120
+_POINT_SPACING = 9  # pixels
+_LEAST_CORNER = 0.03  # of the best corner's strength
+_LEAST_SUPPORT, _AMPLE_SUPPORT = (
+    0.15,
+    0.6,
+)  # shares of the points looked for: a step is refused, or needs no other guess
 _LEAST_TRUST = 0.2  # from 0 to 1, by how alike a point's two patches look
 _LEAST_MOTION = 0.3  # of a point, as a share of what the turn alone gives
 _CLOSE_GUESS = 0.015  # radians
@@ -27,7 +34,7 @@ def follow_strokes(
     video: Video, index: VideoIndex, strokes: list[Stroke], half_width: float
 ) -> Iterator[tuple[Stroke, Tracks]]:
     """Each stroke whose frames all decode. `half_width` is a guess of the tangent of half the view."""
-    decoded = video.frames(index, np.unique([stroke.numbers for stroke in strokes]).tolist(), rough=True)
+    decoded = video.frames(index, np.unique([stroke.numbers for stroke in strokes]).tolist())
     planes = {number: _reduced(luma(frame)) for number, frame in decoded if not frame.is_corrupt}
     if not planes:
         return
@@ -39,7 +46,7 @@ def follow_strokes(
     for stroke in strokes:
         if all(number in pictures for number in stroke.numbers):
             views = [View(pictures[number]) for number in stroke.numbers]
-            yield stroke, _follow(views, scene, np.append(0, stroke.pan.cumsum()), pixel, half_width)
+            yield stroke, _follow(views, scene, stroke, pixel, half_width)
 
 
 def _active_area(planes: list[np.ndarray]) -> tuple[slice, slice]:
@@ -60,51 +67,70 @@ def _reduced(plane: np.ndarray) -> np.ndarray:
     return plane.copy() if plane.dtype == np.uint8 else (plane // 4).astype(np.uint8)
 
 
-def _follow(views: list[View], scene: np.ndarray, guess: np.ndarray, pixel: np.ndarray, half_width: float) -> Tracks:
-    """From the middle frame to each end. `guess` is the camera's heading in each frame."""
+class _Step(NamedTuple):
+    """The points that were followed from one frame to the next."""
+
+    kept: np.ndarray  # their numbers among those that were looked for
+    places: np.ndarray  # (kept, 2), in pixels
+    whiten: np.ndarray  # (2, 2, kept)
+    turn: float  # radians to the right, as most of them suggest
+    support: float  # how many they are, each counted by how far it is trusted
+
+
+def _follow(views: list[View], scene: np.ndarray, stroke: Stroke, pixel: np.ndarray, half_width: float) -> Tracks:
+    """From the middle frame to each end, for as long as enough points are left."""
     middle, focal = len(views) // 2, 1 / (pixel * half_width)
-    corners = views[middle].corners(scene, np.zeros(0, int))
+    corners = _corners(views[middle], scene)
     places = np.tile(corners, (len(views), 1, 1))
-    whiten, turns = np.zeros((2, 2, len(views), len(corners))), np.zeros(len(views))
-    for order in (range(middle, len(views)), range(middle, -1, -1)):
+    whiten, turns = np.zeros((2, 2, len(views), len(corners))), stroke.pans[0] * half_width
+    for way, order in ((1, range(middle, len(views))), (-1, range(middle, -1, -1))):
         alive = np.arange(len(corners))
         for old, new in pairwise(order):
-            step = _step(views[old], views[new], places[old, alive], guess[new] - guess[old], focal)
-            column, row = step.places.round().astype(int).T
-            kept = scene[row, column] & (step.trust > _LEAST_TRUST)
-            # A weapon turns with the camera, and would pass for something near that the player circles.
-            moved = np.abs(step.places[:, 0] - places[old, alive[step.found], 0])
-            kept &= moved >= _LEAST_MOTION * abs(step.turn) * focal[0]
-            alive = alive[step.found][kept]
-            places[new, alive] = step.places[kept]
-            whiten[:, :, new, alive] = (step.whiten * np.sqrt(step.trust) / pixel[:, None])[..., kept]
-            turns[new] = turns[old] + step.turn
-    return Tracks(((places - _CENTRE) * pixel).transpose(2, 0, 1), whiten, turns)
+            guesses = way * stroke.pans[:, min(old, new)] * half_width
+            step = _best_step(
+                partial(_step, views[old], views[new], scene, places[old, alive], focal), guesses, len(alive)
+            )
+            if step is None:
+                break
+            alive, turns[min(old, new)] = alive[step.kept], way * step.turn
+            places[new, alive], whiten[:, :, new, alive] = step.places, step.whiten / pixel[:, None]
+    headings = np.append(0, turns.cumsum())
+    return Tracks(((places - _CENTRE) * pixel).transpose(2, 0, 1), whiten, headings - headings[middle])
 
 
-class _Step(NamedTuple):
-    """What `View.follow` gives, and the turn that the points suggest."""
-
-    found: np.ndarray
-    places: np.ndarray
-    whiten: np.ndarray
-    trust: np.ndarray
-    turn: float
+def _corners(view: View, scene: np.ndarray) -> np.ndarray:
+    """(points, 2). Only strong ones: an encoder leaves faint texture where it was, so that it seems to turn less."""
+    mask = scene.astype(np.uint8)
+    corners = cv2.goodFeaturesToTrack(view.image, _MOST_POINTS, _LEAST_CORNER, _POINT_SPACING, mask=mask, blockSize=7)
+    return np.zeros((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
 
 
-def _step(before: View, after: View, points: np.ndarray, turn: float, focal: np.ndarray) -> _Step:
-    """Patches match best once the turn is undone, so a guess that proves wrong is corrected and tried again."""
-    step = _Step(np.zeros(len(points), bool), points[:0], np.zeros((2, 2, 0)), np.zeros(0), turn)
-    for _ in range(2 if len(points) >= _FEWEST_POINTS else 0):
-        guess = step.turn
-        found, places, whiten, trust = before.follow(after, points, points, _warp(guess, focal))
-        if len(places) < _FEWEST_POINTS:
+def _best_step(attempt: Callable[[float], _Step | None], guesses: np.ndarray, points: int) -> _Step | None:
+    """On a repeating texture a wrong guess of the turn also finds matches, but fewer."""
+    best = None
+    for guess in guesses.tolist() if points >= _FEWEST_POINTS else []:
+        steps = [attempt(guess)]
+        if steps[0] and abs(steps[0].turn - guess) > _CLOSE_GUESS:
+            steps.append(attempt(steps[0].turn))  # patches match best once the whole turn is undone
+        best = max(filter(None, [best, *steps]), key=lambda step: step.support, default=None)
+        if best and best.support > _AMPLE_SUPPORT * points:
             break
-        turn = float(np.median(_bearing(points[found], focal) - _bearing(places, focal)))
-        step = _Step(found, places, whiten, trust, turn)
-        if abs(turn - guess) < _CLOSE_GUESS:
-            break
-    return step
+    return best if best and best.support > _LEAST_SUPPORT * points else None
+
+
+def _step(
+    before: View, after: View, scene: np.ndarray, points: np.ndarray, focal: np.ndarray, guess: float
+) -> _Step | None:
+    found, places, whiten, trust = before.follow(after, points, points, _warp(guess, focal))
+    column, row = places.round().astype(int).T
+    # A weapon turns with the camera, and would pass for something near that the player circles.
+    moves = np.abs(places[:, 0] - points[found, 0]) >= _LEAST_MOTION * abs(guess) * focal[0]
+    good = scene[row, column] & (trust > _LEAST_TRUST) & moves
+    if good.sum() < _FEWEST_POINTS:
+        return None
+    kept = np.flatnonzero(found)[good]
+    turn = float(np.median(_bearing(points[kept], focal) - _bearing(places[good], focal)))
+    return _Step(kept, places[good], (whiten * np.sqrt(trust))[..., good], turn, float(trust[good].sum()))
 
 
 def _bearing(places: np.ndarray, focal: np.ndarray) -> np.ndarray:
