@@ -15,7 +15,7 @@ COUNTS = {"boxed": 1, "fine": 3, "plain": 1}  # in each log, for one of the game
 
 
 def true_counts(clip):
-    return game(list(COUNTS).index(clip["episode"])).columns["mouse_dx"][clip["start_frame"] : clip["end_frame"]]
+    return game(list(COUNTS).index(clip["episode"])).columns["mouse_dx"][clip["start_frame"] :][:30]
 
 
 def first_description(out):
