@@ -119,10 +119,10 @@ def _title(case: Case) -> str:
 def _usual_scale(scales: list[MouseScale]) -> MouseScale:
     """The scale that the most recordings agree with, so that the fewest are changed."""
     logs, errors = np.log([scale.degrees for scale in scales]), np.array([scale.error for scale in scales])
-    # Each recording votes for every scale within its error. A tie goes to the surer scale, and then to the coarser.
+    # Each recording votes for every scale within its error. A tie goes to a declared scale, and then to the coarser.
     lows, highs = logs - _SIGNIFICANT * errors, logs + _SIGNIFICANT * errors
     votes = np.searchsorted(np.sort(lows), logs, "right") - np.searchsorted(np.sort(highs), logs, "left")
-    winner = np.lexsort((logs, -errors, votes))[-1]
+    winner = np.lexsort((logs, errors == 0, votes))[-1]
     if scales[winner].origin == "declared":
         return scales[winner]
     voters = (lows <= logs[winner]) & (logs[winner] <= highs) & (errors > 0)

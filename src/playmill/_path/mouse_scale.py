@@ -35,7 +35,7 @@ _DEGREES_OF_FREEDOM = 1  # of Student's t, under which a stroke that went wrong 
 _BIAS_ALLOWANCE = 2  # play that is hard to follow also reads low, which the strokes' spread does not show
 _LEAST_ERROR = 0.006
 _AMPLE_ERROR = 0.015  # no further strokes are decoded
-_WORST_ERROR = 0.05  # beyond this, the scale counts as not known
+_WORST_ERROR = 0.1  # beyond this, the scale counts as not known
 
 
 @dataclass(frozen=True)
