@@ -61,7 +61,7 @@ def summarise(manifest: dict[str, Any], recipe: str, state: list[str]) -> Summar
         count(manifest["splits"][split]["samples"], f"{word} {kind.sample}")
         for split, word in zip(SPLITS, ("training", "test"), strict=True)
     )
-    converted = bool(settings["mouse_degrees_per_count"])
+    converted = any(repair["kind"] == "rescale_mouse" for episode in episodes for repair in episode["repairs"])
     return Summary(
         manifest=manifest,
         kind=kind,

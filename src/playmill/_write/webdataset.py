@@ -23,7 +23,7 @@ from playmill._write.clips import encode, expected_bytes
 from playmill._write.layout import Layout, Part, Receipt, Target
 
 _AROUND = 6000  # bytes of a sample besides its frames and rows: headers, padding and the description
-_UNITS = ("mouse_degrees_per_count", "mouse_scale_estimated", "inferred_controls", "camera")
+_UNITS = ("mouse_degrees_per_count", "mouse_scale_estimated", "mouse_rescaled_by", "inferred_controls", "camera")
 
 
 @dataclass(frozen=True)
