@@ -158,8 +158,8 @@ def delay_notes(comparison: Comparison) -> Iterator[Finding]:
     delay = f"{count(pairing.lag, 'frame')} ({pairing.lag / comparison.picture.fps:.2f} s)"
     if expected.follows_commands:
         message = (
-            f"The picture trails the actions by {delay}. With no state that follows them, the arm's own lag cannot "
-            "be told from a recorder's offset, so this is left as it is."
+            "The picture follows the actions. But with no state that does so too, the arm's own lag cannot be told "
+            "from a recorder's offset, so it is left as it is."
         )
         yield from [Finding("cannot_tell", 0, frames, message)] if pairing.lag == pairing.measured else ()
     elif pairing.lag > 1:

@@ -17,6 +17,7 @@ from playmill._audit.signals import Signals
 _FOLDS = 8
 _MOST_STEPS = 12_000  # that a model is learned from
 _MOST_STAKE = 1.3
+_SHORT_BY = 3.0  # standard errors
 _QUIET = 0.2  # a prediction below this says only that nothing happens
 _NULL_LAGS, _NULL_BLOCKS = 24, 60  # the sample that measures what chance can do
 
@@ -73,6 +74,13 @@ class Evidence:
         """For each step. If the log is unrelated, a sum of these exceeds n with a chance of at most exp(-n)."""
         agreement = self.agreement(steps, lags)
         return self.temper * (agreement @ self.stakes - agreement**2 @ (self.stakes**2 / 2))
+
+    def shortfall(self, lags: np.ndarray) -> float:
+        """The nats by which the log earns less than a right one would, beyond what chance explains."""
+        steps = np.arange(self.steps)
+        # A right log earns about as much as an unrelated one loses.
+        due = self.temper * float(np.sum((self.agreement(steps, lags) * self.stakes) ** 2)) / 2
+        return due - _SHORT_BY * (2 * due) ** 0.5 - 1 - float(self.at(steps, lags).sum())
 
     def of_block(self, start: int, end: int, lowest: int, count: int) -> np.ndarray:
         """The sum of `at` over steps of one fold, for `count` lags from `lowest` on."""

@@ -154,7 +154,10 @@ def _signs(picture: Picture, activity: Activity, change: np.ndarray, thumbs: np.
 
     earlier, across, later = (_difference(thumbs, first, apart) for first in (start - apart, start, end + 1))
 
-    around = np.percentile(np.append(picture.change[lead], picture.change[end + 1 : end + 1 + 2 * moment]), 75)
+    around = [*range(lead.start, start), *range(end + 1, min(end + 1 + 2 * moment, picture.frames - 1))]
+    sizes = picture.change[[end, *around]]
+    if end + 1 in picture.motion.index.keyframes:  # which redraws every pixel a little, but not the thumbnail
+        sizes = np.array([_difference(thumbs, step, 1).mean() for step in (end, *around)])
     was_turning = _camera_moves(picture.shift[max(start - 3, 0) : start])
     is_cut = any(start - 2 <= cut <= start for cut in picture.cuts)
     is_replaced = np.max(picture.change[lead] * picture.jump[lead]) > _NEW_SCREEN
@@ -162,7 +165,7 @@ def _signs(picture: Picture, activity: Activity, change: np.ndarray, thumbs: np.
     return Signs(
         stops=_logged(before[-moment:].mean(), 0.05, 1),
         resumes=_logged(after[:moment].mean(), 0.05, 1),
-        leaps=_logged(picture.change[end] / (around + 1e-6), 0.4, 2.5),
+        leaps=_logged(sizes[0] / (np.percentile(sizes[1:], 75) + 1e-6), 0.4, 2.5),
         moved_on=_logged(across.mean() / np.sqrt(earlier.mean() * later.mean()), 0.15, 1),
         same_things=min(_likeness(across, earlier), _likeness(across, later)),
         new_screen=float(is_cut or (is_replaced and not was_turning)),

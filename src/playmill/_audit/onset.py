@@ -51,7 +51,7 @@ def find_onset(plays: list[Aligned]) -> Onset:
     if pair.turns_camera and is_sudden and (is_additive(name) or is_one_step):
         return Onset(peak - reach, is_gradual=False, turns_camera=True, is_exact=True)
     if signals.is_robot:
-        begun = (begun + peak + 1) // 2  # a joint's motion and its image are one event, blurred both ways
+        begun = (begun + peak) // 2  # a joint's motion and its image are one event, blurred both ways
     # A stick or a wheel works through a mechanism, which takes its time even where few frames show it.
     return Onset(begun - reach, not is_sudden or name.startswith("pad_"), pair.turns_camera, is_exact=False)
 

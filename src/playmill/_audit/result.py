@@ -103,8 +103,13 @@ class Case:
     usage: dict[str, float] = field(default_factory=dict)  # for each control, the share of frames in which it is used
 
     @property
+    def doubt(self) -> Finding | None:
+        """Why its inputs could not be checked against the picture."""
+        return next((finding for finding in self.result.findings if finding.kind == "cannot_tell"), None)
+
+    @property
     def is_checked(self) -> bool:
-        return not any(finding.kind == "cannot_tell" and not finding.camera for finding in self.result.findings)
+        return self.readable and self.doubt is None
 
     @property
     def is_play(self) -> bool:

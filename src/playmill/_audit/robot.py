@@ -66,12 +66,13 @@ def _moves_on(state: np.ndarray, far: float) -> bool:
 
 
 def _ignores_target(asked: np.ndarray, state: np.ndarray, span: range, settling: int, far: float) -> bool:
-    """Whether the action leaps from the joint's place to 0 and back, and the joint does not set off for it."""
-    start, end = span.start, span.stop
-    edges = [(row, row + step) for row, step in ((start, -1), (end - 1, 1)) if 0 <= row + step < len(asked)]
-    leaps = all(abs(state[row]) > far and abs(asked[beside] - state[row]) < far / 2 for row, beside in edges)
-    sets_off = abs(state[min(start + settling, end - 1)]) < (1 - _OBEYS) * abs(state[start])
-    return bool(edges and leaps and not sets_off)
+    """Whether the action leaps to 0 and back, and the joint neither goes there nor is stopped on the way."""
+    beside = [row for row in (span.start - 1, span.stop) if 0 <= row < len(asked)]
+    distance = np.abs(state[span.start : span.stop])
+    if not beside or np.abs(asked[beside]).min() < far or np.fmin.reduce(distance) < far:
+        return False
+    sets_off = distance[settling] < (1 - _OBEYS) * distance[0]
+    return bool(not sets_off or np.ptp(distance[settling:]) > _OBEYS * far)
 
 
 def _lag_findings(lag: int, frames: int, fps: float) -> Iterator[Finding]:

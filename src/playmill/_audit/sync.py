@@ -19,6 +19,7 @@ SLOWEST_ARM_SECONDS = 0.5  # by which an arm may trail its commands
 _SUDDEN_DELAY_SECONDS = 0.07  # by which a game may trail its keys, and then respond all at once
 _FOUND_BY_TITLE = 10.0  # nats at any other lag, by a model that was learned from other recordings
 _LEAD = 5.0  # nats by which another lag must beat the expected one
+_LEAD_SHARE = 0.4  # and of its own nats, where the response is spread over several frames
 _HALFWAY = 0.6  # of the best lag's nats, which its neighbour has if the true offset lies between the two
 _CLEAR_BREAK, _BREAK_LEAD = 0.4, 0.15  # how unlike two frames are across lost ones, and beyond all near them
 
@@ -115,7 +116,12 @@ def _decided(signals: Signals, fit: Fit, allowed: range, lag: int, is_alone: boo
     if is_alone and not fit.onset.is_exact:
         evidence = learn_evidence(Aligned(signals, path.lags))  # in case the onset was misplaced
     in_step = Fit(evidence, path, fit.onset, path.nats(evidence))
-    surplus = min(fit.nats - found, fit.nats - in_step.nats - _LEAD)
+    lead = _LEAD if fit.onset.is_exact or not fit.path.is_straight else max(_LEAD, _LEAD_SHARE * fit.nats)
+    surplus = min(fit.nats - found, fit.nats - in_step.nats - lead)
+    if not is_alone and fit.nats < 2 * FOUND_ALONE:
+        surplus = min(
+            surplus, -fit.evidence.shortfall(fit.path.lags)
+        )  # like episodes of one task fit each other a little
     is_halfway = fit.path.is_straight and abs(offset - lag) == 1 and in_step.nats > _HALFWAY * fit.nats
     if surplus > 0 and not is_halfway:
         return fit, confidence_from(surplus)

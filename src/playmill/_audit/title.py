@@ -57,8 +57,9 @@ def learn_title(recordings: list[Signals]) -> list[Lesson] | None:
         if not pool.plays():
             return None
         onset = find_onset(list(pool.plays().values()))
-        pool = replace(pool, paths=[path.shifted(onset.shift) for path in pool.paths])
+        pool = pool.shifted(onset.shift)
     models, stakes = pool.learned()
+    pool = max((pool.shifted(frames) for frames in (0, -1, 1, -2)), key=lambda own: own.scores(models, stakes).sum())
     nats = np.maximum(pool.scores(models, stakes), [fit.nats if fit else -np.inf for fit in own_fits])
     if nats.clip(0).sum() < FOUND_ALONE:
         return None
@@ -111,6 +112,9 @@ class _Pool:
     def scores(self, models: list[ResponseModel], stakes: np.ndarray) -> np.ndarray:
         each = zip(self.recordings, self.paths, models, strict=False)
         return np.array([path.nats(_evidence(signals, model, stakes)) for signals, path, model in each])
+
+    def shifted(self, frames: int) -> "_Pool":
+        return replace(self, paths=[path.shifted(frames) for path in self.paths])
 
     def realigned(self) -> "_Pool":
         models, stakes = self.learned()

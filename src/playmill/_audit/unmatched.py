@@ -13,7 +13,6 @@ from playmill._motion.picture import Picture
 from playmill._series import smooth
 
 _MOST_FIT = 0.5  # the share of a title's other recordings that must bear its response out
-_SHORTFALL = 3.0  # standard errors below what a right log would have earned
 _TURNING = 0.003  # radians in 1/30 s
 _WHOLE_VIEW = 0.08  # of the pixels, which change when the camera moves
 _ENOUGH_STEPS = 45  # of turning, and of steering. With so many, no sound recording went unnoticed
@@ -45,11 +44,8 @@ def _against_title(signals: Signals, lesson: Lesson) -> float:
     """The nats by which the log falls short of what a right one would earn, beyond chance."""
     if lesson.fitting < _MOST_FIT:
         return -np.inf
-    evidence, steps = lesson.evidence(signals), np.arange(signals.steps)
-    lag = signals.origin + (lesson.delay or 0)
-    # A right log earns about as much as an unrelated one loses.
-    due = evidence.temper * float(np.sum((evidence.agreement(steps, lag) * evidence.stakes) ** 2)) / 2
-    return min(FITS, due - _SHORTFALL * np.sqrt(2 * due) - 1) - float(evidence.at(steps, lag).sum())
+    evidence, path = lesson.evidence(signals), Path.straight(signals.origin + (lesson.delay or 0), signals.steps)
+    return min(FITS - path.nats(evidence), evidence.shortfall(path.lags))
 
 
 def _is_steered(signals: Signals, picture: Picture) -> bool:

@@ -1,15 +1,17 @@
 """The manifest: what a dataset holds, and what became of every source frame."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from playmill._audit.findings import REPAIRED_ON_READING, Finding
+from playmill._audit.findings import REPAIRED_ON_READING, Finding, count
 from playmill._audit.lacking import logged_controls
+from playmill._audit.result import Case
 from playmill._curate.metadata import published
 from playmill._curate.plan import FATES, Plan
 from playmill._curate.split import group_of
@@ -56,9 +58,30 @@ def describe(plan: Plan) -> dict[str, Any]:
         },
         "source_frames": frames.total(),
         "fates": dict(frames.most_common()),
+        "unchecked_frames": sum(_written(episode) for episode in episodes if not episode["inputs_checked"]),
         "withheld_recordings": len(table.withheld),
         "episodes": episodes,
     }
+
+
+def _written(episode: dict[str, Any]) -> int:
+    return sum(end - start for start, end, fate in episode["spans"] if fate in SPLITS)
+
+
+def unchecked_warnings(cases: list[Case], manifest: dict[str, Any]) -> Iterator[str]:
+    """How much of what is written could not be checked, for each reason. Video that never had inputs is no news."""
+    written = sum(split["frames"] for split in manifest["splits"].values())
+    by_reason: dict[str, dict[str, int]] = defaultdict(dict)
+    for case, episode in zip(cases, manifest["episodes"], strict=True):
+        if case.doubt and case.recording.has_inputs and (frames := _written(episode)):
+            by_reason[case.doubt.message][episode["id"]] = frames
+    for reason, frames_of in by_reason.items():
+        total, more = sum(frames_of.values()), len(frames_of) - 1
+        names = next(iter(frames_of)) + f" and {count(more, 'other recording')}" * bool(more)
+        yield (
+            f"The inputs of {count(total, 'frame')}, {total / written:.0%} of the dataset, were not checked ({names}). "
+            f'{reason} Their samples have "inputs_checked": false, and `--where inputs_checked` leaves them out.'
+        )
 
 
 def _episode(plan: Plan, place: int, windows: slice, controls: list[str]) -> dict[str, Any]:
@@ -79,7 +102,9 @@ def _episode(plan: Plan, place: int, windows: slice, controls: list[str]) -> dic
         "group": group_of(case),
         "split": plan.splits[place],
         "copy_of": sorted(set(case.copy_of)),
+        "inputs_checked": case.is_checked,
         "offset_frames": result.offset_frames,
+        "game_delay_frames": case.lag,
         "faults": [{k: v for k, v in asdict(fault).items() if k != "repairable"} for fault in result.faults],
         "repairs": _repairs(plan, place),
         "spans": [list(span) for span in frame_fates(plan, place, windows)],

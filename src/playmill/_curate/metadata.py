@@ -15,7 +15,7 @@ _DECLARED = (
 )  # fmt: skip
 _WRITTEN_BY_CURATE = (
     "origin_episode", "origin_sha256", "source_episode", "source_frames", "timing", "mouse_scale_estimated",
-    "mouse_rescaled_by",
+    "mouse_rescaled_by", "inputs_checked",
 )  # fmt: skip
 _WRITTEN_BY_MODELS = ("inferred_controls", "inferred_by", "video", "probe", "probe_seconds", "source_frame")
 _WRITTEN_BY_RECORD = (

@@ -58,7 +58,7 @@ def _batches(plan: Plan, rows: np.ndarray, names: list[str], controls: list[str]
         place, frames = int(table.episode[rows[first]]), int(table.frames[rows[first]])
         case = table.cases[place]
         meta = published(case.recording.meta, plan.recipe.metadata)
-        meta |= {"logged_controls": logged_controls(case, controls)}
+        meta |= {"logged_controls": logged_controls(case, controls), "inputs_checked": case.is_checked}
         meta |= _about_the_mouse(plan.scalings[place])
         case = replace(case, recording=replace(case.recording, meta=meta))
         batches.append(Batch(case, plan.repair(place), frames, spans[first:last], features[first:last]))

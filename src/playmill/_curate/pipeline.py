@@ -10,7 +10,7 @@ import numpy as np
 from playmill._audit.corpus import open_source
 from playmill._audit.unchanged import SourceChanged
 from playmill._curate.fit import check_fit
-from playmill._curate.manifest import describe
+from playmill._curate.manifest import describe, unchecked_warnings
 from playmill._curate.measure import table_for
 from playmill._curate.metadata import metadata_warnings
 from playmill._curate.output import plan_files
@@ -100,6 +100,7 @@ def _review(plan: Plan, manifest: dict[str, Any], source: Path) -> None:
             f"No window of {source} is left to write. Its frames: {fates}. {remedy}, loosen the recipe, or "
             "mend the faults that `playmill audit` lists.\n" + "\n".join([*plan.warnings, *faults[:10]])
         )
+    plan.warnings.extend(unchecked_warnings(table.cases, manifest))
     plan.warnings.extend(metadata_warnings(table.cases, plan.recipe.metadata))
     if not manifest["splits"]["train"]["samples"]:
         plan.warnings.append("The training split is empty.")

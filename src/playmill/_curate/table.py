@@ -53,6 +53,7 @@ class WindowTable:
             {"episode": text([r.id for r in recordings]), "start_frame": self.starts, "frames": self.frames}
             | {name: pa.array(values, from_pandas=True) for name, values in self.features.items()}
             | {"verdict": pa.array(VERDICTS).take(verdict_codes(self.features["consistency"]))}
+            | {"inputs_checked": pa.array([case.is_checked for case in self.cases], pa.bool_()).take(self.episode)}
             | {name: text([r.text(name) for r in recordings]) for name in LABELS if name != "provenance"}
             | {"provenance": text([r.provenance for r in recordings])}
         )

@@ -66,7 +66,7 @@ def handed_on(episode: dict[str, Any], start: int, end: int, fps: float) -> dict
     meta = {name: value for name, value in episode["meta"].items() if name not in ("columns", "video_start", "format")}
     if "input_lag_frames" in meta and abs(fps / episode["fps"] - 1) > 0.01:
         meta["input_lag_seconds"] = meta.pop("input_lag_frames") / episode["fps"]
-    meta |= {"logged_controls": episode["logged_controls"]} if "logged_controls" in episode else {}
+    meta |= {name: episode[name] for name in ("logged_controls", "inputs_checked") if name in episode}
     # However often it is curated again, the first recording decides the split.
     origin = {"origin_episode": episode["id"], "origin_sha256": episode["video_sha256"]}
     source = {"source_episode": episode["id"], "source_frames": [start, end]}

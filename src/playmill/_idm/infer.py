@@ -37,7 +37,17 @@ from playmill._write.stretches import pictures
 
 _MARK = "inferred_by"
 # These describe a log that is not the one written here.
-_OF_THE_LOG = ("columns", "video_start", "format", "inputs", "inverted", "inferred_controls", "logged_controls", _MARK)
+_OF_THE_LOG = (
+    "columns",
+    "video_start",
+    "format",
+    "inputs",
+    "inverted",
+    "inferred_controls",
+    "logged_controls",
+    "inputs_checked",
+    _MARK,
+)
 _Gains = dict[tuple[str | None, str | None], float]  # by title and contributor
 
 

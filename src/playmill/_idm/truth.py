@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from playmill._audit.consistency import VERDICTS, verdict_codes
 from playmill._audit.findings import count
 from playmill._audit.result import Case
 from playmill._curate.split import group_of
@@ -130,7 +129,9 @@ def _read(case: Case) -> Truth:
         as_played(timeline, read_picture(motion), case.repair, case.lag, case.sync),
     )
     faulty = mask_of([(f.start_frame, f.end_frame) for f in result.faults if not f.repairable], timeline.frames)
-    doubtful = (verdict_codes(result._scores) == VERDICTS.index("inconsistent")).repeat(result._window)
+    doubtful = mask_of(
+        [(w["start_frame"], w["end_frame"]) for w in result.windows if w["verdict"] == "inconsistent"], result.frames
+    )
     sound = inputs.covered & ~faulty & ~doubtful[: timeline.frames] & ~menu_frames(play, motion)
     columns = {name: inputs.actions[:, result.controls.index(name)].copy() for name in _captured(case)}
     return Truth(case, motion.index.times, columns, sound)

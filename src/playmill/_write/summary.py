@@ -115,6 +115,12 @@ def _provenance(episodes: list[dict[str, Any]]) -> list[str]:
         said.append(f"The controls that are named as inferred: {listed(names, 40)}.")
     if captured := len(episodes) - len(inferred) - len(partly):
         said.append(f"The inputs of {captured:,} of {total} count as captured: nothing declares them inferred.")
+    if unchecked := [episode for episode in episodes if episode.get("inputs_checked") is False]:
+        share = sum(map(_kept, unchecked)) / sum(map(_kept, episodes))
+        said.append(
+            f"In {len(unchecked):,} of {total} ({share:.1%} of the frames), the inputs could not be checked against "
+            "the picture."
+        )
     return said
 
 

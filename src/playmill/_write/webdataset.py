@@ -117,6 +117,7 @@ class WebDataset(Layout):
             "fps": output.fps or timeline.fps,
             "controls": output.controls if recording.has_inputs else [],
             "logged_controls": recording.meta["logged_controls"],
+            "inputs_checked": recording.meta["inputs_checked"],
             "state": state,
             "timing": TIMING,
             **{name: recording.text(name) for name in LABELS},
