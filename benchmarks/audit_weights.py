@@ -26,7 +26,7 @@ from playmill._motion.record import Motion
 from playmill._play.play import load_timeline
 from playmill._run.pool import Pool, no_progress
 
-FALSE_ALARM = 8  # misses that are as bad as one sound span that is faulted
+FALSE_ALARM = 6  # misses that are as bad as one sound span that is faulted
 RIDGE = 0.1
 
 
@@ -34,6 +34,7 @@ class Example(NamedTuple):
     signs: tuple[float, ...]
     is_fault: bool
     where: str
+    scene: str
 
 
 def compared(video: Path) -> Comparison:
@@ -53,6 +54,7 @@ def _compared(video: Path) -> Comparison:  # DEV
 def examples(video: Path, kind: str, planted: tuple[int, int] | None) -> Iterator[Example]:
     """Every span of a sound recording, or the planted one of a damaged recording."""
     comparison = compared(video)
+    scene = "view" if comparison.picture.whole_view_moves else "sprites"
     spans: list = []
     if kind == "frozen_video":
         comparison.__dict__.pop("activity", None)  # DEV
@@ -61,7 +63,7 @@ def examples(video: Path, kind: str, planted: tuple[int, int] | None) -> Iterato
         spans = list(lost_input.silences(comparison.aligned()))
     for span in spans:
         if not planted or min(span.end, planted[1]) - max(span.start, planted[0]) > (planted[1] - planted[0]) / 2:
-            yield Example(span.signs, bool(planted), f"{video.parent.name}/{video.stem} {span.start}")
+            yield Example(span.signs, bool(planted), f"{video.parent.name}/{video.stem} {span.start}", scene)
 
 
 def of_titles(titles: Path, work: Path, kind: str) -> Iterator[Example]:
@@ -115,11 +117,14 @@ def main() -> None:
         found = [example for titles in args.titles for example in of_titles(titles, args.work, kind)]
         found += of_clips(args.clips, kind) if args.clips else ()
         __import__("pickle").dump([(tuple(e.signs), e.is_fault, e.where) for e in found], open(f"/tmp/g/{kind}.pk", "wb"))  # DEV
-        *weights, bias = fitted(found).tolist()
-        print(f"{kind}: {signs(*weights)}, bias {bias}")
-        for is_fault in (True, False):
-            odds = [np.dot(weights, own.signs) + bias for own in found if own.is_fault == is_fault]
-            print(f"  {'planted' if is_fault else 'sound'} spans that are faulted: {np.sum(np.array(odds) > 0)} of {len(odds)}")
+        for scene in ("view", "sprites"):
+            chosen = [example for example in found if example.scene == scene]
+            *weights, bias = fitted(chosen).tolist()
+            print(f'{kind}: "{scene}": ({signs(*weights)}, {bias}),')
+            for is_fault, name in ((True, "planted"), (False, "sound")):
+                odds = {own.where: np.dot(weights, own.signs) + bias for own in chosen if own.is_fault == is_fault}
+                wrong = [where for where, own in odds.items() if (own > 0) != is_fault]
+                print(f"  Of {len(odds)} {name} spans, {len(wrong)} are misjudged: {', '.join(wrong)}")
 
 
 if __name__ == "__main__":

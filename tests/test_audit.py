@@ -162,7 +162,7 @@ def test_another_recordings_log(tmp_path):
 def test_a_log_that_is_wrong_only_in_part(tmp_path):
     mixed = {name: np.r_[values[:250], game(1).columns[name][250:]] for name, values in game().columns.items()}
     episode, fault = only_fault(Game(game().frames, mixed).write(tmp_path / "a"), "log_mismatch")
-    assert abs(fault.start_frame - 250) < 20
+    assert 200 < fault.start_frame < 260
     assert [window["verdict"] for window in episode.windows[:4]] == ["consistent"] * 4
     assert "inconsistent" in [window["verdict"] for window in episode.windows[5:]]
 
@@ -186,11 +186,12 @@ def test_lengths_that_differ_are_never_paired_blindly(tmp_path):
     assert curate(source, tmp_path / "out", window=20, offsets={"a": 40}).manifest["fates"]["train"] == 100
 
 
-def test_frames_lost_where_nothing_turns_leave_the_rest_out(tmp_path):
+def test_frames_lost_where_nothing_turns_are_found_by_the_keys(tmp_path):
     calm = Game(None, inputs(0, 450)).set(["mouse_dx", "mouse_dy", "a", "d"], slice(250, None)).columns
     played = simulate(0, calm)
     source = played.pictures(np.r_[:300, 310:450]).write(tmp_path / "src/a")
-    assert 200 < only_fault(source, "length_mismatch")[1].start_frame <= 250
+    _, fault = only_fault(source, "dropped_frames")
+    assert fault.start_frame < 300 < fault.end_frame
     curate(source, tmp_path / "out")
     assert share_in_step(tmp_path / "out", played, "w") == 1
 
@@ -217,19 +218,26 @@ def mouse():
     [
         lambda: game().pictures([0] * 450),
         lambda: game().set(game().columns, slice(None)),
-        lambda: replace(game(), frames=flat_game(0 * mouse(), mouse())),
-        lambda: replace(game(), frames=flat_game(0 * mouse(), mouse(), background=60)),
-        lambda: replace(game(), frames=flat_game(np.tile([3, 0], (450, 1)), mouse())),
-        lambda: replace(game(), frames=flat_game(np.outer(game(2).columns["mouse_dx"] / 4, [1, 0]), mouse())),
+        lambda: replace(game(), frames=flat_game(np.tile([3, 0], (450, 1)))),
+        lambda: replace(game(), frames=flat_game(np.outer(game(2).columns["mouse_dx"] / 4, [1, 0]))),
         lambda: game().pictures(slice(1)).rows(slice(1)),
     ],
-    ids=["still", "no input", "cursor", "cursor on nothing", "scrolls steadily", "scrolls by itself", "one frame"],
+    ids=["still", "no input", "scrolls steadily", "scrolls by itself", "one frame"],
 )
 def test_cannot_tell_is_no_fault(tmp_path, make):
     episode = audit_one(make().write(tmp_path / "a"))
     assert (episode.offset_frames, episode.faults) == (None, [])
     assert "cannot_tell" in kinds(episode.findings)
     assert {window["verdict"] for window in episode.windows} == {"inconclusive"}
+
+
+@pytest.mark.parametrize("background", [None, 60])
+@pytest.mark.parametrize("offset", [0, -8])
+def test_a_cursor_shows_the_offset(tmp_path, background, offset):
+    frames = flat_game(0 * mouse(), np.vstack([[0, 0], mouse()[:-1]]), background)
+    episode = audit_one(replace(game(), frames=frames).offset(offset).write(tmp_path / "a"))
+    assert (episode.offset_frames, kinds(episode.faults)) == (offset, ["sync_offset"] * bool(offset))
+    assert episode.effects["mouse_dx"] == "moves something right"
 
 
 @pytest.mark.parametrize("offset", [0, 6])

@@ -26,6 +26,7 @@ from playmill._play.play import Play, as_played
 from playmill._series import mask_of, smooth
 
 _SAME_CAUSE_SECONDS = 0.25  # between a still and a jump of the offset
+_OWED_UNCHECKED = 3  # nats a second, by input whose effect is not known
 _DEAD_SECONDS = 2  # of a robot's motion, that a camera which never changes must have missed
 
 
@@ -78,16 +79,14 @@ class Comparison:
     @cached_property
     def activity(self) -> Activity:
         if self.arm:
-            offset = self.sync.alignment.offsets[0] if self.sync else self.lag
-            is_acting = are_moving(aligned_steps(self.timeline, self.arm.following, offset), self.timeline.fps)
-        else:
-            is_acting = smooth((np.abs(self.play.actions) > DEAD_ZONE).any(1) & self.play.covered, 5) > 0
+            offset, fps = self.sync.alignment.offsets[0] if self.sync else self.lag, self.timeline.fps
+            return Activity.of_motion(are_moving(aligned_steps(self.timeline, self.arm.following, offset), fps), fps)
+        is_acting = smooth((np.abs(self.play.actions) > DEAD_ZONE).any(1) & self.play.covered, 5) > 0
         if self.pairing is None:
-            return Activity(is_acting, np.zeros(len(is_acting)), self.arm is not None)
+            return Activity(is_acting, is_acting * _OWED_UNCHECKED / self.timeline.fps)
         evidence, steps = self.pairing.fit.evidence, self.step_of_frame
-        lags = self.pairing.fit.path.lags[steps]
-        owed = evidence.temper * evidence.predicted_at(steps, lags) ** 2 @ (evidence.stakes**2 / 2)
-        return Activity(is_acting, owed, self.arm is not None)
+        predicted = evidence.predicted_at(steps, self.pairing.fit.path.lags[steps])
+        return Activity(is_acting, evidence.temper * predicted**2 @ (evidence.stakes**2 / 2))
 
     def aligned(self, is_free: np.ndarray | None = None) -> Aligned:
         """Of the frames that are free, or else of all. There must be a pairing."""
@@ -143,7 +142,7 @@ def span_findings(comparison: Comparison) -> list[Finding]:
     def free() -> np.ndarray:
         return play.covered & ~mask_of([(f.start_frame, f.end_frame) for f in findings], play.picture.frames)
 
-    findings += map(comparison.in_frames, find_lost_input(comparison.aligned(free())))
+    findings += map(comparison.in_frames, find_lost_input(comparison.aligned(free()), play.picture.whole_view_moves))
     findings += map(comparison.in_frames, other_logs(pairing.fit, np.asarray(comparison.aligned(free()).among), fps))
     findings += deaf_spans(play, free())
     findings += blocked_spans(play, free())

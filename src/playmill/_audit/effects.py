@@ -29,7 +29,7 @@ _DRIVES_ON = 0.8  # the share of the time in which a vehicle's view zooms in
 def effects(aligned: Aligned, play: Play) -> dict[str, str]:
     """What a positive value of each control mainly does to the camera or, if that stays put, to things in view."""
     response = play.response
-    if np.median(np.nan_to_num(play.picture.motion["changed"])) > 0.05 or play.picture.first_person:
+    if play.picture.whole_view_moves or play.picture.first_person:
         gains = np.hstack([response.look, response.travel * ~response.looks[:, None]])
         return {
             name: _CAMERA_WAYS[main][int(row[main] > 0)]

@@ -17,11 +17,11 @@ from playmill._series import runs
 _SHORTEST_SECONDS = 0.18
 _MOMENT_SECONDS = 0.13
 _NEIGHBOURHOOD_SECONDS = 50  # on either side, in which other stills show the game's habits
+_OWED_A_SECOND = 20  # nats, by motion that is known to go on
 _FAINTEST = 1e-4
 _ANY_LIKENESS = 0.6  # that two maps of change in one game have anyway
 _ENCODER_FRAMES = 3  # at either end of a still, which an encoder sharpens or builds on the frames that follow
 _FEW_PIXELS, _SOME_PIXELS, _NOISY_PIXELS = 0.0004, 0.002, 0.02  # shares of the picture that change
-_WHOLE_VIEW = 0.15
 _NO_SHIFT, _CAMERA_SHIFT, _SLIGHT_SHIFT = 0.0001, 0.002, 0.003  # picture widths
 _NEXT_TO_NOTHING = 0.06  # of the change on both sides
 _ABRUPT = -0.7  # as a sign: half of the usual change
@@ -38,40 +38,63 @@ class Signs(NamedTuple):
     moved_on: float  # how unlike the frames on its two sides are, over others as far apart
     same_things: float  # how far it is the same parts of the picture that differ
     new_screen: float  # 1 if the picture was replaced just before it
-    under_way: float  # 1 if it stops a moving camera, or the log's motion is measured
     acting: float  # the share of it in which the controls are in use
     owed: float  # the nats that the log would have earned in it
-    length: float  # which counts only if nothing is under way: sprites often rest for a moment
+    length: float  # which counts only among sprites, as they often rest for a moment
     restful: float = 0  # how many other stills nearby are at least half as long
     recurs: float = 0  # how many of those are just as long, and begin and end abruptly
     same_leap: float = 0  # how far one of those ends by changing the same parts of the picture, as a respawn does
 
 
-# Log odds for each sign, and then with none. `benchmarks/audit_weights.py` fits them.
-_WEIGHTS = Signs(
-    stops=1.2,
-    resumes=1.2,
-    leaps=3.4,
-    moved_on=1.1,
-    same_things=3.5,
-    new_screen=-5.4,
-    under_way=-3.4,
-    acting=3.7,
-    owed=0.8,
-    length=6.3,
-    restful=-1.4,
-    recurs=-3.3,
-    same_leap=-3.0,
-)
-_BIAS = -3.8
+# Log odds for each sign, and with none. `benchmarks/audit_weights.py` fits them.
+_WEIGHTS = {
+    "view": (
+        Signs(
+            stops=-0.4,
+            resumes=1.7,
+            leaps=3.2,
+            moved_on=1.3,
+            same_things=-1.0,
+            new_screen=-7.0,
+            acting=2.3,
+            owed=4.0,
+            length=0.0,
+            restful=-1.6,
+            recurs=0.1,
+            same_leap=-1.9,
+        ),
+        -7.9,
+    ),
+    "sprites": (
+        Signs(
+            stops=1.5,
+            resumes=0.3,
+            leaps=2.7,
+            moved_on=1.0,
+            same_things=2.8,
+            new_screen=-1.2,
+            acting=2.8,
+            owed=0.5,
+            length=5.4,
+            restful=-1.0,
+            recurs=-3.1,
+            same_leap=-2.7,
+        ),
+        -3.3,
+    ),
+}
 
 
 class Activity(NamedTuple):
     """What the log says of each step of the picture."""
 
     is_acting: np.ndarray
-    owed: np.ndarray  # the nats that a step would earn if the picture responded; 0 if the log is not borne out
+    owed: np.ndarray  # the nats that a step would earn if the picture responded
     is_measured: bool = False  # whether acting is motion itself, as in a robot's log, and no mere request
+
+    @classmethod
+    def of_motion(cls, is_moving: np.ndarray, fps: float) -> "Activity":
+        return cls(is_moving, is_moving * _OWED_A_SECOND / fps, is_measured=True)
 
 
 class Still(NamedTuple):
@@ -82,9 +105,10 @@ class Still(NamedTuple):
 
 def find_freezes(picture: Picture, activity: Activity | None) -> Iterator[Finding]:
     """With no log to say that anything went on, only the camera's own motion does."""
-    activity = activity or _by_the_camera(picture)
+    activity = activity or Activity.of_motion(_camera_goes_on(picture), picture.fps)
+    weights, bias = _WEIGHTS["view" if picture.whole_view_moves or activity.is_measured else "sprites"]
     for start, end, signs in stills(picture, activity):
-        chance = chance_of(float(np.dot(_WEIGHTS, signs)) + _BIAS)
+        chance = chance_of(float(np.dot(weights, signs)) + bias)
         if chance > 0.5:
             yield frozen(start, end + 1, picture.fps, chance)
 
@@ -131,7 +155,7 @@ def _among(still: Still, nearby: list[Still], leaps: dict[Still, np.ndarray]) ->
     length = still.end - still.start
     others = [own for own in nearby if own != still and own.end - own.start > length / 2]
     abrupt = [own for own in others if min(own.signs.stops, own.signs.leaps) > _ABRUPT and own.signs.acting > 0.5]
-    as_long = [own for own in abrupt if abs(own.end - own.start - length) <= max(length / 10, 1)]
+    as_long = [own for own in abrupt if abs(own.end - own.start - length) <= max(length / 15, 1)]
     likeness = max((_likeness(leaps[still], leaps[own]) for own in abrupt), default=0)
     signs = still.signs._replace(
         restful=_logged(1 + len(others), 1, 20),
@@ -161,7 +185,6 @@ def _signs(picture: Picture, activity: Activity, change: np.ndarray, thumbs: np.
     was_turning = _camera_moves(picture.shift[max(start - 3, 0) : start])
     is_cut = any(start - 2 <= cut <= start for cut in picture.cuts)
     is_replaced = np.max(picture.change[lead] * picture.jump[lead]) > _NEW_SCREEN
-    is_under_way = activity.is_measured or (was_turning and picture.motion["changed"][lead].max() > _WHOLE_VIEW)
     return Signs(
         stops=_logged(before[-moment:].mean(), 0.05, 1),
         resumes=_logged(after[:moment].mean(), 0.05, 1),
@@ -169,10 +192,9 @@ def _signs(picture: Picture, activity: Activity, change: np.ndarray, thumbs: np.
         moved_on=_logged(across.mean() / np.sqrt(earlier.mean() * later.mean()), 0.15, 1),
         same_things=min(_likeness(across, earlier), _likeness(across, later)),
         new_screen=float(is_cut or (is_replaced and not was_turning)),
-        under_way=float(is_under_way),
         acting=float(activity.is_acting[start:end].mean()),
         owed=_logged(1 + activity.owed[start:end].sum(), 1, 10),
-        length=0 if is_under_way else _logged(apart / picture.fps, 0.2, 0.8),
+        length=0 if picture.whole_view_moves or activity.is_measured else _logged(apart / picture.fps, 0.2, 0.8),
     )
 
 
@@ -194,12 +216,13 @@ def _camera_moves(shifts: np.ndarray) -> bool:
     return bool(len(shifts) and np.median(shifts) > _CAMERA_SHIFT)
 
 
-def _by_the_camera(picture: Picture) -> Activity:
-    is_acting = np.zeros(picture.frames, bool)
+def _camera_goes_on(picture: Picture) -> np.ndarray:
+    """For each step, whether it is in a still with a moving camera on both sides."""
+    goes_on = np.zeros(picture.frames, bool)
     for start, end in still_spans(picture):
         sides = picture.shift[max(start - 3, 0) : start], picture.shift[end + 1 : end + 4]
-        is_acting[start:end] = all(map(_camera_moves, sides))
-    return Activity(is_acting, np.zeros(picture.frames))
+        goes_on[start:end] = all(map(_camera_moves, sides))
+    return goes_on
 
 
 def _with_edges(change: np.ndarray, start: int, end: int) -> tuple[int, int]:

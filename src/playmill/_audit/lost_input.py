@@ -39,9 +39,11 @@ class Signs(NamedTuple):
     alone: float  # how much calmer it is in what another device moves, if that is silent too
 
 
-# Log odds for each sign, and then with none. `benchmarks/audit_weights.py` fits them.
-_WEIGHTS = Signs(keeps_on=1.1, swings=-0.0, jerks=1.1, clearness=4.2, rarity=5.2, restful=-0.6, alone=3.2)
-_BIAS = -3.0
+# Log odds for each sign, and with none. `benchmarks/audit_weights.py` fits them.
+_WEIGHTS = {
+    "view": (Signs(keeps_on=2.0, swings=0.9, jerks=0.5, clearness=5.3, rarity=4.3, restful=-0.5, alone=3.6), -2.1),
+    "sprites": (Signs(keeps_on=0.7, swings=-0.1, jerks=0.2, clearness=1.3, rarity=4.1, restful=-0.4, alone=0.7), -1.9),
+}
 
 
 class Silence(NamedTuple):
@@ -51,9 +53,10 @@ class Silence(NamedTuple):
     signs: Signs
 
 
-def find_lost_input(play: Aligned) -> Iterator[Finding]:
+def find_lost_input(play: Aligned, whole_view_moves: bool) -> Iterator[Finding]:
     """In steps. `play.among` leaves out those that other findings explain."""
-    chances = {own: chance_of(float(np.dot(_WEIGHTS, own.signs)) + _BIAS) for own in silences(play)}
+    weights, bias = _WEIGHTS["view" if whole_view_moves else "sprites"]
+    chances = {own: chance_of(float(np.dot(weights, own.signs)) + bias) for own in silences(play)}
     lost = [silence for silence, chance in chances.items() if chance > 0.5]
     for start, end in runs(mask_of([(own.start, own.end) for own in lost], play.signals.steps)):
         within = [own for own in lost if start <= own.start < end]

@@ -19,7 +19,7 @@ SLOWEST_ARM_SECONDS = 0.5  # by which an arm may trail its commands
 _SUDDEN_DELAY_SECONDS = 0.07  # by which a game may trail its keys, and then respond all at once
 _FOUND_BY_TITLE = 10.0  # nats at any other lag, by a model that was learned from other recordings
 _LEAD = 5.0  # nats by which another lag must beat the expected one
-_LEAD_SHARE = 0.4  # and of its own nats, where the response is spread over several frames
+_LEAD_SHARE = 0.25  # and of its own nats, where the response is spread over several frames
 _HALFWAY = 0.6  # of the best lag's nats, which its neighbour has if the true offset lies between the two
 _CLEAR_BREAK, _BREAK_LEAD = 0.4, 0.15  # how unlike two frames are across lost ones, and beyond all near them
 

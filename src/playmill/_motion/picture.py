@@ -13,6 +13,7 @@ from playmill._series import runs
 # Speeds are per 1/30 s, whatever the frame rate, so that one set of thresholds serves every video.
 NOISE = 0.01  # radians: the usual error of a measured turn in lively play
 _STALL = 0.45  # seconds without a frame, which are a hole however often they occur
+_WHOLE_VIEW, _OFTEN = 0.08, 0.3  # of the pixels, and of the steps
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Picture:
     @property
     def frames(self) -> int:
         return len(self.valid)
+
+    @property
+    def whole_view_moves(self) -> bool:
+        """As when a camera travels, and unlike sprites on a still background."""
+        return bool(np.mean(self.motion["changed"] > _WHOLE_VIEW) > _OFTEN)
 
     @cached_property
     def median_shift(self) -> np.ndarray:
