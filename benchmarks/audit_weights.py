@@ -28,6 +28,7 @@ from playmill._run.pool import Pool, no_progress
 
 FALSE_ALARM = 6  # misses that are as bad as one sound span that is faulted
 RIDGE = 0.1
+AGAINST = ("new_screen", "restful", "recurs", "same_leap")  # the signs that speak against a fault
 
 
 class Example(NamedTuple):
@@ -93,16 +94,18 @@ def of_clips(clips: Path, kind: str) -> Iterator[Example]:
                 yield from examples(damaged, kind, (int(differs[0]), int(differs[-1])))
 
 
-def fitted(found: list[Example]) -> np.ndarray:
-    """Logistic regression. The last weight is the bias."""
+def fitted(found: list[Example], names: tuple[str, ...]) -> np.ndarray:
+    """Logistic regression, in which each sign may only count the way that it should. The last weight is the bias."""
     x = np.array([[*example.signs, 1] for example in found])
     sign = np.array([1 if example.is_fault else -1 for example in found])
     cost = np.where(sign > 0, 1, FALSE_ALARM)
 
+    bounds = [(None, 0) if name in AGAINST else (0, None) for name in names]
+
     def loss(weights: np.ndarray) -> float:
         return cost @ np.logaddexp(0, -sign * (x @ weights)) + RIDGE * weights[:-1] @ weights[:-1]
 
-    return minimize(loss, np.zeros(x.shape[1])).x.round(1)
+    return minimize(loss, np.zeros(x.shape[1]), bounds=[*bounds, (None, None)]).x.round(1)
 
 
 def main() -> None:
@@ -119,7 +122,7 @@ def main() -> None:
         __import__("pickle").dump([(tuple(e.signs), e.is_fault, e.where) for e in found], open(f"/tmp/g/{kind}.pk", "wb"))  # DEV
         for scene in ("view", "sprites"):
             chosen = [example for example in found if example.scene == scene]
-            *weights, bias = fitted(chosen).tolist()
+            *weights, bias = fitted(chosen, signs._fields).tolist()
             print(f'{kind}: "{scene}": ({signs(*weights)}, {bias}),')
             for is_fault, name in ((True, "planted"), (False, "sound")):
                 odds = {own.where: np.dot(weights, own.signs) + bias for own in chosen if own.is_fault == is_fault}

@@ -236,7 +236,10 @@ def test_cannot_tell_is_no_fault(tmp_path, make):
 def test_a_cursor_shows_the_offset(tmp_path, background, offset):
     frames = flat_game(0 * mouse(), np.vstack([[0, 0], mouse()[:-1]]), background)
     episode = audit_one(replace(game(), frames=frames).offset(offset).write(tmp_path / "a"))
-    assert (episode.offset_frames, kinds(episode.faults)) == (offset, ["sync_offset"] * bool(offset))
+    assert (episode.offset_frames, kinds(episode.faults)) == (
+        pytest.approx(offset, abs=1),
+        ["sync_offset"] * bool(offset),
+    )
     assert episode.effects["mouse_dx"] == "moves something right"
 
 

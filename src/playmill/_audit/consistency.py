@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from playmill._audit.fit import Fit
+from playmill._series import smooth
 
 VERDICTS = ("consistent", "inconsistent", "inconclusive")
 
@@ -23,10 +24,11 @@ class Consistency:
     is_mismatch: bool = False
 
     @classmethod
-    def of(cls, fit: Fit, step_of_frame: np.ndarray, fps: float) -> Self:
+    def of(cls, fit: Fit, step_of_frame: np.ndarray, is_acting: np.ndarray, fps: float) -> Self:
         steps, lags = step_of_frame, fit.path.lags[step_of_frame]
         agreement, stakes = fit.evidence.agreement(steps, lags), fit.evidence.stakes
         series = np.stack([agreement @ stakes, np.abs(agreement) @ stakes, fit.evidence.at(steps, lags)])
+        series *= smooth(is_acting, fps / 2) > 0  # an idle log beside a picture at rest shows nothing
         block = max(round(_BLOCK_SECONDS * fps), 1)
         return cls(block, np.add.reduceat(series, np.arange(0, len(steps), block), axis=1).astype(np.float16))
 

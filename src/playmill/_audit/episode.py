@@ -138,7 +138,7 @@ def _with_inputs(recording: Recording, comparison: Comparison, given: Given) -> 
         offset_frames=pairing.measured if pairing else given.offset,
         drift=round(drift_rate(comparison.sync.alignment, timeline.frames), 7) if comparison.sync else None,
         effects=arm.effects(timeline.fps) if arm else {},
-        _consistency=Consistency.of(pairing.fit, comparison.step_of_frame, timeline.fps)
+        _consistency=Consistency.of(pairing.fit, comparison.step_of_frame, comparison.activity.is_acting, timeline.fps)
         if pairing
         else Consistency(is_mismatch=is_mismatch),
     )

@@ -93,7 +93,8 @@ def _guesses(signals: Signals, expected: int) -> Iterator[Aligned]:
         for series, seconds in _WINDOW_SECONDS.items():
             if len(excerpt) >= 3 * signals.frames(seconds):
                 yield Aligned(signals, _wandering_lags(signals, excerpt, series, seconds), among)
-    yield Aligned(signals, np.full(signals.steps, expected))
+    for lag in dict.fromkeys([expected, expected + signals.surplus]):
+        yield Aligned(signals, np.full(signals.steps, lag))
 
 
 def _excerpts(signals: Signals) -> list[range]:

@@ -18,7 +18,8 @@ _SHORTEST_SECONDS = 0.18
 _MOMENT_SECONDS = 0.13
 _NEIGHBOURHOOD_SECONDS = 50  # on either side, in which other stills show the game's habits
 _OWED_A_SECOND = 20  # nats, by motion that is known to go on
-_FAINTEST = 1e-4
+_FAINTEST, _FAINT_CHANGE = 1e-4, 0.012  # of full brightness
+_MOSTLY = 0.6
 _ANY_LIKENESS = 0.6  # that two maps of change in one game have anyway
 _ENCODER_FRAMES = 3  # at either end of a still, which an encoder sharpens or builds on the frames that follow
 _FEW_PIXELS, _SOME_PIXELS, _NOISY_PIXELS = 0.0004, 0.002, 0.02  # shares of the picture that change
@@ -50,20 +51,20 @@ class Signs(NamedTuple):
 _WEIGHTS = {
     "view": (
         Signs(
-            stops=-0.4,
-            resumes=1.7,
+            stops=0.0,
+            resumes=1.6,
             leaps=3.2,
             moved_on=1.3,
-            same_things=-1.0,
-            new_screen=-7.0,
-            acting=2.3,
+            same_things=0.0,
+            new_screen=-6.9,
+            acting=2.2,
             owed=4.0,
             length=0.0,
-            restful=-1.6,
-            recurs=0.1,
+            restful=-1.2,
+            recurs=0.0,
             same_leap=-1.9,
         ),
-        -7.9,
+        -8.5,
     ),
     "sprites": (
         Signs(
@@ -130,7 +131,14 @@ def still_spans(picture: Picture) -> list[tuple[int, int]]:
     change, shortest = picture.change[:-1], max(round(_SHORTEST_SECONDS * picture.fps), picture.cadence + 2)
     if len(change) < shortest:
         return []
-    return [_with_edges(change, *span) for span in runs(_is_unchanged(picture), least=shortest)]
+    is_same = _is_unchanged(picture)
+    if picture.whole_view_moves:
+        # An encoder goes on sharpening a detailed picture, which changes many pixels but moves nothing.
+        is_faint = (picture.shift[:-1] < _CAMERA_SHIFT / 2) & (change < _FAINT_CHANGE)
+        for start, end in runs(is_same | is_faint):
+            if len(same := start + np.flatnonzero(is_same[start:end])) > _MOSTLY * (end - start):
+                is_same[same[0] : same[-1]] = True
+    return [_with_edges(change, *span) for span in runs(is_same, least=shortest)]
 
 
 def stills(picture: Picture, activity: Activity) -> list[Still]:

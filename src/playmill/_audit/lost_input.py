@@ -33,6 +33,7 @@ class Signs(NamedTuple):
     keeps_on: float  # the share of its liveliest seconds in which what the device moves is under way
     swings: float  # how much that motion varies over a second
     jerks: float  # and from moment to moment
+    twitches: float  # and from frame to frame
     clearness: float  # how well the picture tells use from rest elsewhere
     rarity: float  # its length over that of the next longest silence, as far as the picture stays lively
     restful: float  # the share of the other time that the device spends in rests
@@ -41,8 +42,14 @@ class Signs(NamedTuple):
 
 # Log odds for each sign, and with none. `benchmarks/audit_weights.py` fits them.
 _WEIGHTS = {
-    "view": (Signs(keeps_on=2.0, swings=0.9, jerks=0.5, clearness=5.3, rarity=4.3, restful=-0.5, alone=3.6), -2.1),
-    "sprites": (Signs(keeps_on=0.7, swings=-0.1, jerks=0.2, clearness=1.3, rarity=4.1, restful=-0.4, alone=0.7), -1.9),
+    "view": (
+        Signs(keeps_on=3.0, swings=1.2, jerks=0.0, twitches=1.2, clearness=5.6, rarity=2.5, restful=-1.8, alone=3.3),
+        1.3,
+    ),
+    "sprites": (
+        Signs(keeps_on=1.3, swings=0.0, jerks=0.0, twitches=0.0, clearness=2.9, rarity=3.8, restful=-0.2, alone=0.0),
+        -2.6,
+    ),
 }
 
 
@@ -74,7 +81,7 @@ def silences(play: Aligned) -> list[Silence]:
     is_known = play.among & (rows >= 0) & (rows < signals.rows)
     controls = signals.controls.level.take(rows, axis=0, mode="clip")
     devices = np.array([_device(name) for name, _ in signals.names])
-    for device in dict.fromkeys(devices.tolist()):
+    for device in dict.fromkeys(devices[devices != "buttons"].tolist()):
         is_silent = is_known & (np.abs(controls[:, devices == device]).max(1) < _AT_REST)
         spans = runs(is_silent, least=signals.frames(_SHORTEST_SECONDS))
         in_play = is_known & signals.usable & ~mask_of(spans, signals.steps)
@@ -99,8 +106,10 @@ def _with_company(silence: Silence, found: list[Silence]) -> Silence:
 
 
 def _device(control: str) -> str:
-    """A mouse's buttons are pressed like keys, and may be lost with them."""
-    return "mouse" if control in MOUSE else "pad" if device_of(control) == "pad" else "keys"
+    """A mouse's buttons move too little to be missed."""
+    if control in MOUSE:
+        return "mouse"
+    return {"mouse": "buttons", "pad": "pad"}.get(device_of(control), "keys")
 
 
 class _View(NamedTuple):
@@ -113,7 +122,7 @@ class _View(NamedTuple):
 
 
 def _motion(signals: Signals, controls: np.ndarray, is_own: np.ndarray, in_play: np.ndarray) -> list[_View]:
-    """Its level, its swings and its jerks. They come from a response model of levels, which keeps rest at 0."""
+    """Its level, swings, jerks and twitches. They come from a response model of levels, which keeps rest at 0."""
     moment = signals.frames(0.2)
     slow = [with_momentum(controls, seconds * signals.fps) for seconds in _MOMENTUM_SECONDS]
     terms, is_own = smooth(np.hstack([controls, *slow]), moment), np.tile(is_own, 1 + len(slow))
@@ -123,7 +132,8 @@ def _motion(signals: Signals, controls: np.ndarray, is_own: np.ndarray, in_play:
     spread = y.std(0) + 0.05
     measure = learn(Moments.of(x[:, is_own].astype(np.float32), (y - y.mean(0)) / spread)).measure / spread[:, None]
     used = np.flatnonzero(measure.any(1))
-    seen = smooth(signals.picture.level[:, SIGNED[used]] @ measure[used], moment)
+    sharp = signals.picture.level[:, SIGNED[used]] @ measure[used]
+    seen = smooth(sharp, moment)
     gains = np.linalg.solve(x.T @ x + 5 * np.eye(x.shape[1]), x.T @ seen[sample])
     own, others = terms[:, is_own] @ gains[is_own], terms[:, ~is_own] @ gains[~is_own]
     explained = (own[sample].var(0) / ((seen - others)[sample].var(0) + 1e-3)).clip(0, 0.95)
@@ -132,7 +142,10 @@ def _motion(signals: Signals, controls: np.ndarray, is_own: np.ndarray, in_play:
     steady = seen[sample].mean(0) - (own + others)[sample].mean(0)  # as in a game that scrolls by itself
     seen = np.where(np.abs(seen - steady) < np.abs(seen), seen - steady, seen)
     ways = (lambda a: a, lambda a: a - smooth(a, signals.frames(1.5)), lambda a: a - delayed(a, moment))
-    return [_view(way(seen), way(own), way(others), weights / weights.sum(), in_play) for way in ways]
+    views = [_view(way(seen), way(own), way(others), weights / weights.sum(), in_play) for way in ways]
+    twitches = np.abs(sharp - delayed(sharp, 1))
+    twitches = smooth(np.minimum(twitches, delayed(twitches, 1)), moment)  # a lone spike is an error of measurement
+    return [*views, _view(twitches, own - delayed(own, moment), 0 * others, weights / weights.sum(), in_play)]
 
 
 def _picture_at(signals: Signals, steps: np.ndarray, length: int) -> np.ndarray:
@@ -152,7 +165,7 @@ def _view(seen: np.ndarray, own: np.ndarray, others: np.ndarray, weights: np.nda
 
 
 def _signs(signals: Signals, views: list[_View], span: slice, other_rests: np.ndarray) -> Signs:
-    level, swings, jerks = views
+    level, swings, jerks, twitches = views
     length = span.stop - span.start
     span = slice(span.start + signals.frames(_SETTLING_SECONDS), span.stop - signals.frames(0.2))
     is_under_way = level.seen[span] > _UNDER_WAY * level.in_use
@@ -167,6 +180,7 @@ def _signs(signals: Signals, views: list[_View], span: slice, other_rests: np.nd
         keeps_on=logged(share, 0.05, 1),
         swings=swinging,
         jerks=jerking,
+        twitches=logged(np.median(twitches.seen[span]) / twitches.usual, 0.1, 1.5),
         clearness=logged(swings.in_use / swings.at_rest, 1, 3),
         rarity=logged(length / (other_rests.max() + signals.frames(0.5)), 1, 3.5) * np.exp(swinging + jerking),
         restful=logged(other_rests[other_rests > signals.fps].sum() / signals.steps / _FEW_RESTS, 1, 20),

@@ -14,7 +14,8 @@ _REACH_SECONDS = 0.4  # on either side of the given lag
 _CLEAR = 3.0  # standard errors
 _BEGUN = 0.45  # of the peak's energy
 _RISE_SECONDS = 0.35
-_AT_ONCE = 0.75  # the share of the whole response that comes by the next step
+_LATE = 0.25  # the share of a gradual response that comes after its first two steps
+_DOUBT = 2.0  # standard errors
 _ONE_STEP = 0.85  # the share of the energy, in a stick's or a key's response that is exact to the frame
 _TURNS = 0.35  # the correlation of news, from which a control counts as turning the camera
 _NEARLY = 0.75
@@ -46,8 +47,10 @@ def find_onset(plays: list[Aligned]) -> Onset:
     energy = _energy(plays, learn(moments), np.flatnonzero(timed), reach)
     peak = int(energy.argmax())
     begun = _start_of_rise(energy, peak, reach // 2)
-    is_sudden = _share_at_once(plays, pair, begun - reach) > _AT_ONCE
+    late_share, error = _late_share(plays, pair, begun - reach)
     is_one_step = energy[peak] > _ONE_STEP * energy[max(peak - 1, 0) : peak + 2].sum()
+    # News that lies in one step is a sudden response, unless the motion clearly goes on rising.
+    is_sudden = late_share - _DOUBT * error * is_one_step < _LATE
     if pair.turns_camera and is_sudden and (is_additive(name) or is_one_step):
         return Onset(peak - reach, is_gradual=False, turns_camera=True, is_exact=True)
     if signals.is_robot:
@@ -93,13 +96,16 @@ def _main_pair(moments: Moments, names: list[tuple[str, str]]) -> _Pair:
     return _Pair(control, series, turns_camera=chosen is not correlations)
 
 
-def _share_at_once(plays: list[Aligned], pair: _Pair, shift: int) -> float:
-    """Of the rise in the series after a step in the control. News cannot show this, as smoothing is predictable."""
+def _late_share(plays: list[Aligned], pair: _Pair, shift: int) -> tuple[float, float]:
+    """Of the rise after a step in the control, and its error. News cannot show this, as smoothing is predictable."""
     shifts = range(shift - 1, shift + max(plays[0].signals.frames(_RISE_SECONDS), 3))
     x = np.vstack([play.around(play.signals.controls.level[:, [pair.control]], shifts)[..., 0].T for play in plays])
     y = np.concatenate([play.signals.picture.level[play.steps, pair.series] for play in plays]).astype(np.float32)
     x, y = x[1:] - 0.8 * x[:-1], y[1:] - 0.8 * y[:-1]
     x -= x.mean(0)
-    taps = np.linalg.solve(x.T @ x + np.eye(len(shifts)), x.T @ y)
-    rise = np.cumsum(taps) * np.sign(taps[:4].sum())
-    return float(rise[2] / (rise.max() + 1e-9))
+    inverse = np.linalg.inv(x.T @ x + np.eye(len(shifts)))
+    taps = inverse @ (x.T @ y)
+    early, late = taps[:3].sum(), taps[3:].sum()
+    error = np.sqrt(inverse[3:, 3:].sum() * np.var(y - x @ taps))
+    whole = abs(early) + abs(late) + 1e-9
+    return float(late * np.sign(early) / whole), float(error / whole)

@@ -14,7 +14,7 @@ from playmill._series import delayed, fading
 CHANNELS = 5
 _FADES = (0.1, 0.4)  # seconds in which the slower parts of a response die away
 TERMS = 2 + len(_FADES)
-_CLEAR = 2.8  # standard errors, from which a term or a series of the picture takes part
+_CLEAR = (2.8, 4.0)  # standard errors that a term or a series needs: half of the best one's, within these
 _MOST_TERMS, _MOST_SERIES = 32, 32
 _RIDGE = 40.0  # steps' worth of doubt, which keeps a short recording from fitting its noise
 
@@ -95,7 +95,8 @@ def learn(moments: Moments) -> ResponseModel:
 
 def _clearest(sureness: np.ndarray, most: int) -> np.ndarray:
     order = np.argsort(-sureness, kind="stable")
-    return order[: np.clip(np.sum(sureness > _CLEAR), 1, most)]
+    least = np.clip(sureness.max() / 2, *_CLEAR)
+    return order[: np.clip(np.sum(sureness > least), 1, most)]
 
 
 def _whitening(squares: np.ndarray) -> np.ndarray:
