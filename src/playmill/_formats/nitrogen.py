@@ -54,7 +54,6 @@ def find(folder: Folder) -> Iterator[Recording]:
         NitrogenLog(path, chunk.seconds[1] - chunk.seconds[0]),
         # Chunks of one video must not be parted between training and testing.
         _KNOWN | {"contributor": f"video-{chunk.video_id}"} | ({"title": chunk.game} if chunk.game else {}),
-        remarks=() if chunk.has_overlay else ("metadata.json does not say where the overlay is, so it is not masked.",),
         lacks=None
         if video
         else f"{path.name} has no video, as NitroGen ships none. It needs the whole video as {chunk.video_id}.mp4, "
@@ -68,7 +67,6 @@ class _Chunk:
     game: str | None
     seconds: tuple[float, float]
     hidden: tuple[Box, ...]
-    has_overlay: bool
 
 
 def _read_chunk(path: Path | None) -> _Chunk:
@@ -85,16 +83,22 @@ def _read_chunk(path: Path | None) -> _Chunk:
             raise ValueError
     with _field("bbox_controller_overlay and resolution"):
         overlay = _overlay(about.get("bbox_controller_overlay") or [0] * 4, video)
+    if overlay is None:
+        # The labels were read off an overlay, so the picture has one, and a model would learn to read it too.
+        raise PlaymillError(
+            "metadata.json does not say where the controller overlay is, so it cannot be painted over. "
+            "Add bbox_controller_overlay, as [x, y, width, height] in pixels of the original video."
+        )
     with _field("bbox_others"):
         others = [_box(other) for other in about.get("bbox_others") or ()]
     with _field("bbox_game_area"):
         left, top, right, bottom = _box(about["bbox_game_area"]) if about.get("bbox_game_area") else (0, 0, 1, 1)
     around = [(0, 0, left, 1), (right, 0, 1, 1), (0, 0, 1, top), (0, bottom, 1, 1)]
-    hidden = tuple(box for box in [*overlay, *others, *around] if box[0] < box[2] and box[1] < box[3])
+    hidden = tuple(box for box in [overlay, *others, *around] if box[0] < box[2] and box[1] < box[3])
     if len(hidden) > _MAX_BOXES:
         raise PlaymillError(f"{path.name} has more than the limit of {_MAX_BOXES} boxes. Copy it again.")
     game = str(about.get("game") or "other").strip().lower()
-    return _Chunk(name, None if game == "other" else game, seconds, hidden, bool(overlay))
+    return _Chunk(name, None if game == "other" else game, seconds, hidden)
 
 
 @contextmanager
@@ -105,15 +109,16 @@ def _field(name: str) -> Iterator[None]:
         raise PlaymillError(f"metadata.json has no usable {name}. Copy NitroGen's own file again.") from None
 
 
-def _overlay(pixels: Any, video: Any) -> list[Box]:
-    """The box is in pixels of the original, and the user's copy may have another size."""
+def _overlay(pixels: Any, video: Any) -> Box | None:
+    """None if it covers nothing. It is in pixels of the original, and the user's copy may have another size."""
     x, y, across, down = (_finite(pixels[place]) for place in range(4))
     if min(across, down) <= 0:
-        return []
+        return None
     height, width = map(_finite, video["resolution"])
     if min(height, width) < 1:
         raise ValueError
-    return [(x / width, y / height, (x + across) / width, (y + down) / height)]
+    is_in_picture = -across < x < width and -down < y < height
+    return (x / width, y / height, (x + across) / width, (y + down) / height) if is_in_picture else None
 
 
 def _finite(value: Any) -> float:
