@@ -1,62 +1,98 @@
 """How many screens of other programs are left out, and how many of a game's own are kept.
 
-    python benchmarks/screens.py HUMAN WORK --outside FOLDER ... --own FOLDER ... [--each 40] [--seed 0]
+    python benchmarks/screens.py HUMAN WORK [--outside FOLDER ...] [--own FOLDER ...] [--drawn] [--each 40] [--seed 0]
 
-HUMAN is a plain folder of real play, and each FOLDER holds screenshots. A screenshot takes the place of two seconds in
-the middle of six seconds of play, with no key in the log to say why. A game's own screen is also tried after Esc.
+HUMAN is a plain folder of real play, and each FOLDER holds screenshots or photos. One takes the place of two seconds
+in the middle of six seconds of play, with no key in the log to say why. A game's own screen is also tried after Esc,
+and with Enter to close it. `--drawn` tries the drawings of desktops.py.
 """
 
 import argparse
 import os
 import shutil
-from itertools import islice
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 import av
 import cv2
+import desktops
 import numpy as np
 
 import playmill
 from playmill._video.write import VideoWriter
 
 FPS, FRAMES, SHOWN = 35, 210, slice(70, 140)
+KEYS = {"esc": [SHOWN.start - 2, SHOWN.stop - 2], "enter": [SHOWN.stop - 4]}
+PRIVATE = (desktops.login, desktops.wallpaper, desktops.notification, desktops.windowed)
+FRAMING = (desktops.windowed, desktops.letterbox, desktops.bezel, desktops.hud)
 
 
-def play_clips(human: Path) -> list[tuple[np.ndarray, np.ndarray]]:
-    clips = []
+@dataclass(frozen=True)
+class Clip:
+    frames: np.ndarray
+    columns: dict[str, np.ndarray]
+
+    def stopped_by(self, picture: np.ndarray, key: str | None = None) -> "Clip":
+        frames, is_shown = self.frames.copy(), np.isin(np.arange(FRAMES), range(FRAMES)[SHOWN])
+        frames[SHOWN] = cv2.resize(picture, frames.shape[2:0:-1], interpolation=cv2.INTER_AREA)
+        columns = {name: values * ~is_shown for name, values in self.columns.items()}
+        return Clip(frames, columns | ({key: np.isin(np.arange(FRAMES), KEYS[key])} if key else {}))
+
+    def write(self, stem: Path) -> None:
+        height, width = self.frames.shape[1:3]
+        with VideoWriter(stem.with_suffix(".mp4"), FPS, width, height, crf=23, preset="superfast") as writer:
+            for frame in self.frames:
+                writer.write(frame)
+        table = np.column_stack([np.arange(FRAMES), *self.columns.values()])
+        np.savetxt(stem.with_suffix(".csv"), table, "%g", ",", header=",".join(["frame", *self.columns]), comments="")
+
+
+def play_clips(human: Path, seed: int) -> list[Clip]:
+    clips, start = [], 100 + FRAMES * seed
     for video in sorted(human.glob("*.mp4")):
         with av.open(video) as container:
-            frames = [
-                frame.to_ndarray(format="rgb24") for frame in islice(container.decode(video=0), 100, 100 + FRAMES)
-            ]
-        clips.append((np.array(frames), np.genfromtxt(video.with_suffix(".csv"), delimiter=",", names=True)[100:]))
+            decoded = islice(container.decode(video=0), start, start + FRAMES)
+            frames = np.array([frame.to_ndarray(format="rgb24") for frame in decoded])
+        rows = np.genfromtxt(video.with_suffix(".csv"), delimiter=",", names=True)[start : start + FRAMES]
+        clips.append(Clip(frames, {name: rows[name] for name in rows.dtype.names[1:]}))
     return clips
 
 
-def write(stem: Path, clip: tuple[np.ndarray, np.ndarray], screenshot: Path, escape: bool) -> None:
-    frames, rows = clip[0].copy(), clip[1][:FRAMES]
-    height, width = frames.shape[1:3]
-    frames[SHOWN] = cv2.resize(cv2.imread(str(screenshot)), (width, height), interpolation=cv2.INTER_AREA)[..., ::-1]
-    with VideoWriter(stem.with_suffix(".mp4"), FPS, width, height, crf=23, preset="superfast") as writer:
-        for frame in frames:
-            writer.write(frame)
-    columns = {"frame": np.arange(FRAMES)} | {name: rows[name].copy() for name in rows.dtype.names[1:]}
-    for name in rows.dtype.names[1:]:
-        columns[name][SHOWN] = 0
-    columns["esc"] = np.isin(columns["frame"], [SHOWN.start - 2, SHOWN.stop - 2]) * escape
-    table = np.column_stack(list(columns.values()))
-    np.savetxt(stem.with_suffix(".csv"), table, "%g", ",", header=",".join(columns), comments="")
+def with_screenshots(clips: list[Clip], paths: list[Path], key: str | None) -> Iterator[tuple[str, Clip]]:
+    for clip, path in zip(cycle(clips), paths):
+        yield path.stem.replace(".", "_"), clip.stopped_by(cv2.imread(str(path))[..., ::-1], key)
 
 
-def left_out(folder: Path) -> dict[str, float]:
-    """For each clip, the share of the screenshot's frames that are left out."""
-    shares = {}
-    for episode in playmill.audit(folder, workers=1).episodes:
+def with_drawings(clips: list[Clip], draw: desktops.Drawing, each: int, seed: int) -> Iterator[tuple[str, Clip]]:
+    for number, clip in zip(range(each), cycle(clips)):
+        drawn = draw(np.random.default_rng([seed, number]))
+        if draw in FRAMING:
+            yield str(number), Clip(desktops.over(drawn, clip.frames, fits=True), clip.columns)
+        elif draw is desktops.notification:
+            frames = clip.frames.copy()
+            frames[SHOWN] = desktops.over(drawn, frames[SHOWN], fits=False)
+            yield str(number), Clip(frames, clip.columns)
+        else:
+            yield str(number), clip.stopped_by(drawn)
+
+
+def judge(work: Path, clips: Iterator[tuple[str, Clip]], is_private: bool, shown: slice = SHOWN) -> None:
+    """What is private must go to the last frame, and what is not must stay so."""
+    shutil.rmtree(work, ignore_errors=True)
+    work.mkdir(parents=True)
+    for name, clip in clips:
+        clip.write(work / name)
+    episodes, wrong = playmill.audit(work, workers=1).episodes, []
+    for episode in episodes:
         is_out = np.zeros(FRAMES, bool)
         for fault in episode.faults:
             is_out[fault.start_frame : fault.end_frame] |= fault.kind == "outside_game"
-        shares[episode.id] = is_out[SHOWN].mean()
-    return shares
+        if (is_out[shown] != is_private).any():
+            wrong.append(episode.id)
+    right, outcome = len(episodes) - len(wrong), "left out" if is_private else "kept"
+    print(f"{work.name}: {right} of {len(episodes)} {outcome}. Wrong: {' '.join(wrong) or 'none'}", flush=True)
 
 
 def main() -> None:
@@ -65,23 +101,20 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--outside", type=Path, nargs="*", default=[])
     parser.add_argument("--own", type=Path, nargs="*", default=[])
+    parser.add_argument("--drawn", action="store_true")
     parser.add_argument("--each", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     os.environ["PLAYMILL_CACHE"] = str(options.work / "cache")
-    clips = play_clips(options.human)
-    trials = [(folder, False) for folder in options.outside + options.own] + [(own, True) for own in options.own]
-    for folder, escape in trials:
-        work = options.work / f"{folder.name}{'-esc' * escape}"
-        shutil.rmtree(work, ignore_errors=True)
-        work.mkdir(parents=True)
-        screenshots = np.random.default_rng(options.seed).permutation(sorted(folder.iterdir()))[: options.each]
-        for number, screenshot in enumerate(screenshots):
-            write(work / screenshot.stem.replace(".", "_"), clips[number % len(clips)], screenshot, escape)
-        shares = left_out(work)
-        wrong = [name for name, share in shares.items() if (share < 1 if folder in options.outside else share > 0)]
-        outcome = "left out" if folder in options.outside else "kept"
-        print(f"{work.name}: {len(shares) - len(wrong)} of {len(shares)} {outcome}. Wrong: {' '.join(wrong) or 'none'}")
+    clips = play_clips(options.human, options.seed)
+    for folder in options.outside + options.own:
+        paths = np.random.default_rng(options.seed).permutation(sorted(folder.iterdir()))[: options.each].tolist()
+        for key in [None] if folder in options.outside else [None, *KEYS]:
+            work = options.work / (f"{folder.name}-{key}" if key else folder.name)
+            judge(work, with_screenshots(clips, paths, key), folder in options.outside)
+    for draw in dict.fromkeys(PRIVATE + FRAMING) if options.drawn else ():
+        drawn = with_drawings(clips, draw, options.each, options.seed)
+        judge(options.work / draw.__name__, drawn, draw in PRIVATE, slice(None) if draw in FRAMING else SHOWN)
 
 
 if __name__ == "__main__":

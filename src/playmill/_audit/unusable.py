@@ -15,8 +15,11 @@ from playmill._episode.recording import Reading
 from playmill._episode.timeline import Timeline
 from playmill._motion.record import Motion
 from playmill._play.joints import are_moving
+from playmill._play.play import load_timeline
+from playmill._privacy.footage import Footage
 from playmill._privacy.outside import outside_spans
-from playmill._series import mask_of, runs, smooth
+from playmill._privacy.typed import echoed_bursts, typed_frames
+from playmill._series import mask_of, smooth
 
 _UNLESS_DECLARED = (
     "`curate` leaves these frames and their keys out. If the title is about the desktop or about typing, declare "
@@ -27,12 +30,13 @@ _SAME_CAUSE = 0.7  # the share of a symptom's span that must lie in its cause's
 
 
 def with_unusable(case: Case, motion: Motion, timeline: Timeline, reading: Reading) -> Case:
+    case, timeline, reading = _without_echoed_keys(case, motion, timeline, reading)
     findings, case = case.result.findings, replace(case, hidden_controls=reading.typed_keys)
     acting = acting_frames(case, timeline)
     for cause in [
         *find_slideshows(motion, acting, case.arm is not None),
         *find_blanks(motion, acting & case.recording.has_inputs),
-        *_typed(case, timeline, reading),
+        *_typed(case, motion, timeline, reading),
         *_outside(case, motion, timeline),
     ]:
         findings = with_cause(findings, cause)
@@ -62,19 +66,39 @@ def acting_frames(case: Case, timeline: Timeline) -> np.ndarray:
     return smooth(acting, timeline.fps / 2) > 0
 
 
-def _typed(case: Case, timeline: Timeline, reading: Reading) -> Iterator[Finding]:
-    on_the_log = timeline.log_times(case.repair.alignment)
-    starts, ends = np.sort(np.reshape(reading.typed, (-1, 2)), axis=0).T
-    is_typed = np.searchsorted(starts, on_the_log + timeline.unit) > np.searchsorted(ends, on_the_log, "right")
-    for start, end in runs(is_typed):
-        message = f"For {(end - start) / timeline.fps:.1f} s the player types text, which may be private."
+def _footage(case: Case, motion: Motion) -> Footage:
+    assert case.recording.video is not None
+    return Footage(case.recording.video, motion)
+
+
+def _without_echoed_keys(
+    case: Case, motion: Motion, timeline: Timeline, reading: Reading
+) -> tuple[Case, Timeline, Reading]:
+    """Reads the log again if the picture shows typing that the log alone did not."""
+    recording, result = case.recording, case.result
+    if recording.is_about_the_desktop:
+        return case, timeline, reading
+    if not (typed := echoed_bursts(_footage(case, motion), timeline, case.repair.alignment)):
+        return case, timeline, reading
+    recording = replace(recording, edits=replace(recording.edits, typed=typed))
+    timeline, reading = load_timeline(recording, motion)
+    effects = {name: effect for name, effect in result.effects.items() if name in timeline.log.controls}
+    result = replace(result, controls=timeline.log.controls, state=timeline.log.state, effects=effects)
+    return replace(case, recording=recording, result=result), timeline, reading
+
+
+def _typed(case: Case, motion: Motion, timeline: Timeline, reading: Reading) -> Iterator[Finding]:
+    for start, end in typed_frames(_footage(case, motion), timeline, case.repair.alignment, reading.typed):
+        message = (
+            f"For {(end - start) / timeline.fps:.1f} s the player types text, or it still shows. It may be private."
+        )
         yield Finding("typed_text", start, end, message, _UNLESS_DECLARED)
 
 
 def _outside(case: Case, motion: Motion, timeline: Timeline) -> Iterator[Finding]:
     if case.arm or case.recording.is_about_the_desktop:
         return
-    for start, end in outside_spans(motion, timeline.log, timeline.inputs(case.repair)):
+    for start, end in outside_spans(motion, timeline.log, timeline.inputs(case.repair), case.recording.video):
         message = f"For {(end - start) / timeline.fps:.1f} s another program is on the screen, or has the focus."
         yield Finding("outside_game", start, end, message, _UNLESS_DECLARED)
 

@@ -1,13 +1,14 @@
 """Find where a player types text, and take it out of the log.
 
 Play uses a few keys again and again, holds some of them, and moves the mouse meanwhile. Text is a run of short taps on
-many keys, most of which play does not use, with the hands otherwise at rest. docs/privacy.md has the limits.
+many keys, most of which play does not use, with the hands otherwise at rest. A shorter run is left for the
+picture to judge. docs/privacy.md has the limits.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,29 +57,95 @@ _WHILE_PLAYING = 0.5  # of the right hand's evidence; the left hand then gives n
 _REPEATED, _MOST_REPEATS = 0.15, 2  # of any key's evidence, for its next few taps
 _ENOUGH_EVIDENCE = 2.4
 _SHORTEST_TEXT, _SHORTEST_SENT_TEXT, _SHORTEST_NUMBER = 5, 3, 6  # characters
+_SHORTEST_WORD, _SHORTEST_PIN = 2, 3  # characters, where the picture shows them
 _COMBO_KEYS, _COMBO_REPEATS = 6, 2.5  # a combo has no more keys than this, and taps each so many times
 
 
-def without_typing(log: Log, fps: float) -> tuple[Log, list[Span]]:
-    """The log without typed keys, and the spans of its clock in which they were typed."""
+@dataclass(frozen=True)
+class _Tapping:
+    """A log's taps of the keys that text is made of. Times are in seconds."""
+
+    tick: float  # the seconds in one unit of the log's clock
+    taps: Presses
+    playing: np.ndarray  # for each tap, whether the player steers or aims meanwhile
+    game_keys: set[str]
+    hands: Hands
+    runs: list[np.ndarray]  # the places of taps that could be one text
+
+    def span_of(self, text: Presses) -> Span:
+        """On the log's clock."""
+        return float(text.down[0] - _MARGIN) / self.tick, float(text.up.max() + _MARGIN) / self.tick
+
+
+@dataclass(frozen=True)
+class Burst:
+    """Taps that may be a short text or a use of the hotbar. Times are on the log's clock."""
+
+    characters: np.ndarray  # when each went down
+    span: Span  # what to erase if it is text
+
+
+def without_typing(log: Log, fps: float, seen: Sequence[Span] = ()) -> tuple[Log, list[Span]]:
+    """The log without typed keys, and the spans of its clock in which they were typed.
+
+    `seen` are further spans of typing, which the picture gave away.
+    """
+    tapping = _read_tapping(log, fps)
+    spans = _merged([*seen, *(_text_spans(tapping) if tapping else ())])
+    return (_erased(log, spans) if spans else log), spans
+
+
+def doubtful_bursts(log: Log, fps: float) -> list[Burst]:
+    """What only the picture can judge, in a log that is already without typing."""
+    if (tapping := _read_tapping(log, fps)) is None:
+        return []
+    at_rest = [tapping.taps.of(run[~tapping.playing[run]]) for run in tapping.runs]
+    texts = [_trimmed(run, tapping.game_keys) for run in at_rest if _could_be_text(run, tapping.game_keys)]
+    return [Burst(text.down[text.are(_CHARACTER)] / tapping.tick, tapping.span_of(text)) for text in texts]
+
+
+def _read_tapping(log: Log, fps: float) -> _Tapping | None:
     tick = 1 / fps if log.clock == "frame" else 1.0
     row = log.period * tick if isinstance(log, TableLog) else 0.0
     presses = key_presses(log, tick)
     is_tap = presses.up - presses.down <= max(_LONGEST_TAP, 2.1 * row)
     is_text_key = presses.are(_CHARACTER) | presses.are(_ENTER)
     taps = presses.of(is_tap & is_text_key | presses.are(_BACKSPACE))
-    if len(taps.keys) < _SHORTEST_SENT_TEXT:
-        return log, []
+    if len(taps.keys) < _SHORTEST_WORD:
+        return None
     holds = presses.of(~is_tap)
     hands = Hands(log, tick, holds)
     playing = hands.are_playing(taps.down)
     # What is sent with Enter again and again, such as a password, must not pass for the game's keys.
     game_keys = _game_keys(presses, taps, playing, holds, ~_before_enter(taps, playing, hands))
-    runs = list(_runs(taps, playing, game_keys, hands))
-    is_text = [_is_text(taps.of(run), playing[run], game_keys, hands) for run in runs]
-    texts = [_trimmed(taps.of(run), game_keys) for run in _with_sequels(runs, is_text, taps, hands)]
-    spans = [(float(text.down[0] - _MARGIN) / tick, float(text.up.max() + _MARGIN) / tick) for text in texts]
-    return (_erased(log, spans) if spans else log), spans
+    return _Tapping(tick, taps, playing, game_keys, hands, list(_runs(taps, playing, game_keys, hands)))
+
+
+def _text_spans(tapping: _Tapping) -> list[Span]:
+    taps, game_keys, hands = tapping.taps, tapping.game_keys, tapping.hands
+    is_text = [_is_text(taps.of(run), tapping.playing[run], game_keys, hands) for run in tapping.runs]
+    texts = _with_sequels(tapping.runs, is_text, taps, hands)
+    return [tapping.span_of(_trimmed(taps.of(text), game_keys)) for text in texts]
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _could_be_text(run: Presses, game_keys: set[str]) -> bool:
+    """Looking at the picture is costly, so steps and the game's everyday keys are not looked into."""
+    characters = [key for key in run.keys.tolist() if _CHARACTER.fullmatch(key)]
+    others = [key for key in characters if key not in _MOVEMENT_KEYS]
+    if all(map(_DIGIT.fullmatch, others)):
+        return len(others) >= _SHORTEST_PIN
+    is_use_key = len(set(others)) == 1 and others[0] in _USUAL_KEYS
+    return len(characters) >= _SHORTEST_WORD and not is_use_key and not set(others) <= game_keys
 
 
 def _before_enter(taps: Presses, playing: np.ndarray, hands: Hands) -> np.ndarray:

@@ -10,6 +10,7 @@ import av
 import cv2
 import numpy as np
 
+from playmill._motion.record import CELL_COLUMNS, CELL_ROWS
 from playmill._video.read import converted
 
 _WIDTH, _HEIGHT = 320, 180  # at this size a desktop's small print still shows as lines
@@ -47,8 +48,9 @@ class InterfaceSampler:
 
     def __init__(self, fps: float) -> None:
         self.samples: dict[int, Interface] = {}
+        self.cells: dict[int, np.ndarray] = {}
         self._fps = fps
-        self._previous = self._sampled = np.zeros(0, np.uint8)
+        self._previous = self._sampled = self._sampled_luma = np.zeros(0, np.uint8)
         self._due = self._rest_due = -math.inf
 
     def see(self, number: int, frame: av.VideoFrame, small: np.ndarray) -> None:
@@ -60,7 +62,10 @@ class InterfaceSampler:
             and _difference(small, self._sampled) > _NEW_PICTURE
         )
         if is_new_rest or number >= self._due:
-            self.samples[number], self._sampled = measure_interface(frame), small
+            luma, is_grey = _sketch(frame)
+            self.samples[number] = _interface(luma, is_grey)
+            self.cells[number] = _cells(luma, is_grey, self._sampled_luma if self.cells else luma)
+            self._sampled, self._sampled_luma = small, luma
             self._due = number + _EVERY * self._fps
         if is_new_rest:
             self._rest_due = number + _RESTS_APART * self._fps
@@ -72,26 +77,43 @@ def _difference(one: np.ndarray, other: np.ndarray) -> float:
 
 
 def measure_interface(frame: av.VideoFrame) -> Interface:
+    return _interface(*_sketch(frame))
+
+
+def _sketch(frame: av.VideoFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's brightness, and whether it is grey."""
     planes = converted(frame, "yuv420p", width=_WIDTH, height=_HEIGHT, interpolation="AREA").to_ndarray()
     luma, (blue, red) = planes[:_HEIGHT], planes[_HEIGHT:].reshape(2, _HEIGHT // 2, _WIDTH // 2)
     tint = np.maximum(cv2.absdiff(blue, np.full_like(blue, 128)), cv2.absdiff(red, np.full_like(red, 128)))
-    is_grey = cv2.resize(tint, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_NEAREST) <= _TINT
+    return luma, cv2.resize(tint, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_NEAREST) <= _TINT
+
+
+def _cells(luma: np.ndarray, is_grey: np.ndarray, former: np.ndarray) -> np.ndarray:
+    """As `Motion.cells` defines them. `former` is the sample before."""
+    steps = cv2.absdiff(luma, np.roll(luma, 1, axis=1)) * is_grey
+    planes = np.concatenate([luma, steps, cv2.absdiff(luma, former)])
+    for _ in range(2):  # halving is the only averaging that OpenCV vectorises
+        planes = cv2.resize(planes, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(planes, (CELL_COLUMNS, 3 * CELL_ROWS)).reshape(3, CELL_ROWS, CELL_COLUMNS)
+
+
+def _interface(luma: np.ndarray, is_grey: np.ndarray) -> Interface:
     is_bare = _variation(luma) <= _EXACT
     levels = _histogram(luma, is_bare)
     level = int(levels.argmax())
     is_sheet = is_bare & (luma >= level - 1) & (luma <= level + 1)
     sheet_text = _writing(luma, level)
-    rows, columns = np.nonzero(sheet_text)
-    is_high = rows < 0.7 * _HEIGHT
-    left, right = (int(np.sum(is_high & side)) for side in (columns < 0.25 * _WIDTH, columns > 0.75 * _WIDTH))
-    page, page_text = _page(luma, is_bare & is_grey, is_grey)
+    high = sheet_text[: round(0.7 * _HEIGHT)]
+    text, left, right = map(np.count_nonzero, (sheet_text, high[:, : _WIDTH // 4], high[:, 1 - _WIDTH // 4 :]))
+    has_light = levels[_LIGHT - 1 :].any()
+    page, page_text = _page(luma, is_bare & is_grey, is_grey) if has_light else (0.0, 0.0)
     return Interface(
         page=page,
         page_text=page_text,
         sheet=float(levels[level] / luma.size),
-        sheet_text=len(rows) / luma.size,
-        sheet_text_left=(left - right) / max(len(rows), 1),
-        sheet_grey=(level - 16) / 219 if 2 * np.sum(is_sheet & is_grey) > levels[level] else -1.0,
+        sheet_text=text / luma.size,
+        sheet_text_left=(left - right) / max(text, 1),
+        sheet_grey=(level - 16) / 219 if 2 * np.count_nonzero(is_sheet & is_grey) > levels[level] else -1.0,
         bar=max(_bar(luma), _bar(luma[::-1])),
     )
 

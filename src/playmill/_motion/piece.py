@@ -41,6 +41,7 @@ def measure_piece(video: Video, index: VideoIndex, start: int, end: int) -> Piec
     for number, interface in sampler.samples.items():
         for name, value in interface._asdict().items():
             piece.rows[name][number - start : number - start + 1] = value
+    piece.cells.extend(cells for number, cells in sampler.cells.items() if number < end)
     piece.rows["pitch"] *= (index.height / index.width) / (HEIGHT / WIDTH)
     return piece
 

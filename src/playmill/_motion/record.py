@@ -3,7 +3,7 @@
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from playmill._video.index import VideoIndex
 
 VERSION = 3  # part of the cache's path: raise it whenever a measurement changes
 COLUMNS, ROWS = 16, 9
+CELL_COLUMNS, CELL_ROWS = 40, 22  # of a sampled frame
 
 # Row i describes frame i and the step from it to frame i + 1. A step that could not be measured is NaN.
 STEP = ["turn", "pitch", "forward", "sideways", "shift", "match", "texture", "change", "changed"]
@@ -42,6 +43,7 @@ class Piece:
     signature: np.ndarray  # (frames, ROWS * COLUMNS) uint8
     flow: np.ndarray  # (frames, 2, ROWS, COLUMNS) float16
     local: np.ndarray  # (frames, series) float16
+    cells: list[np.ndarray] = field(default_factory=list)  # for each sampled frame
 
 
 class Motion:
@@ -88,6 +90,14 @@ class Motion:
         """A 16x9 thumbnail of each frame's brightness: (frames, 144) uint8."""
         return self._load("signature")
 
+    def cells(self) -> np.ndarray:
+        """(samples, 3, 22, 40) uint8, of the frames that have the INTERFACE series.
+
+        Each cell's mean brightness; its mean step between grey pixels side by side, which is large in writing; and
+        its pixels' mean change since the sample before, which is 0 in the first sample of a piece.
+        """
+        return self._load("cells")
+
     def flow(self) -> np.ndarray:
         """(frames, 2, 9, 16): each cell's step to the right and down, as a share of the picture's width and height."""
         return self._load("flow")
@@ -112,6 +122,7 @@ class Motion:
         """Write the pieces as they arrive, so that a long video's flow is never all in memory."""
         rows, signature = np.empty(index.frames, ROW), np.empty((index.frames, ROWS * COLUMNS), np.uint8)
         local = []
+        cells: list[np.ndarray] = []
         with atomic(self.path) as partial, zipfile.ZipFile(partial, "w") as archive:
             with archive.open("flow.npy", "w", force_zip64=True) as file:
                 shape = (index.frames, 2, ROWS, COLUMNS)
@@ -120,11 +131,13 @@ class Motion:
                 for piece in pieces:
                     end = start + len(piece.rows)
                     rows[start:end], signature[start:end], start = piece.rows, piece.signature, end
+                    cells += piece.cells
                     file.write(piece.flow.tobytes())
                     local.append(piece.local)
             ratios = (*index.tick.as_integer_ratio(), *index.fps.as_integer_ratio())
             facts = np.array([*ratios, index.width, index.height, index.by_pts, index.promised_frames], np.int64)
             arrays = {"rows": rows, "signature": signature, "pts": index.pts, "keyframes": index.keyframes}
+            arrays["cells"] = np.array(cells, np.uint8).reshape(-1, 3, CELL_ROWS, CELL_COLUMNS)
             for name, array in {**arrays, "local": np.concatenate(local), "facts": facts}.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                     np.save(file, array)

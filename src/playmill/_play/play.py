@@ -81,7 +81,7 @@ def load_timeline(recording: Recording, motion: Motion) -> tuple[Timeline, Readi
         ) from None
     log, typed = edited(reading.log, recording.edits), list[tuple[float, float]]()
     if not recording.is_about_the_desktop:
-        log, typed = without_typing(log, float(index.fps))
+        log, typed = without_typing(log, float(index.fps), recording.edits.typed)
     reading = replace(reading, typed_keys=tuple(key for key in reading.log.controls if key not in log.controls))
     # Last, so that each reading finds the same typing.
     log = log.without(recording.edits.unlisted)

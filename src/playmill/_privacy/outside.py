@@ -1,58 +1,44 @@
 """Screens that are not the game: a desktop, a browser, a mail window.
 
-A light page with writing is another program's wherever it shows. Weaker signs, such as
-a task bar, count on a screen that takes the game's place, unless a menu key called it up.
-docs/privacy.md has the limits.
+A light page with writing is another program's wherever it shows. Weaker signs, such as a task bar, count on a screen
+that takes the game's place, unless a key opens or closes it. The signs here come from the motion record. Unfamiliar
+screens, windowed games and notifications need a closer look, and have a module each. docs/privacy.md has the limits.
 """
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from playmill._episode.controls import DEAD_ZONE, IN_MENU, OUTSIDE_GAME, is_additive
 from playmill._episode.log import Inputs, Log
 from playmill._motion.record import Motion
 from playmill._play.screens import screen_frames, unlike
+from playmill._privacy.footage import Footage, Span
+from playmill._privacy.hints import Hints, read_hints
+from playmill._privacy.notifications import notification_spans
+from playmill._privacy.unfamiliar import NEW_LAYOUT, unfamiliar_screens
+from playmill._privacy.windowed import BAR, windowed_spans
 from playmill._series import mask_of, runs, smooth
-
-Span = tuple[int, int]
+from playmill._video.source import Video
 
 # Shares of the picture, set on public screenshots of desktops and of games.
 _WINDOW, _WINDOW_WITH_BAR, _FULL_PAGE = 0.04, 0.1, 0.2
 _PANEL, _GREY_SHEET, _SHEET, _FULL_SHEET = 0.1, 0.17, 0.25, 0.35
 _A_WORD, _A_FEW_WORDS, _A_FEW_LINES, _A_DOCUMENT = 0.0002, 0.001, 0.003, 0.04
 _LEFT = 0.13  # of the writing: a game centres its menus and puts its tips low, and a program starts top left
-_BAR = 0.04
 _BLACK = 0.03  # brightness
 
-_NEW_LAYOUT = 0.45  # one minus the correlation of two thumbnails; a scene that shows through a menu keeps it lower
+_ALIKE = 0.04  # one minus the correlation of two thumbnails
 _SAME, _SWAP = 1.0, 6.0  # mean differences of two thumbnails, in levels
-_STIRS, _MOVES, _LIVELY = 0.0, 0.002, 0.1  # shares of the pixels that change in a step
+_LIVELY = 0.1  # the share of the pixels that change in a step
 _NEARLY_ALWAYS, _MOST_OF_THE_TIME, _OFTEN, _HARDLY_EVER = 0.7, 0.5, 0.3, 0.15
 _LEAST_SAMPLES = 3
 _STEADY = 0.1  # the most that a window's area varies between samples, unlike that of a sign in the scene
 
 # Seconds.
-_KEY_TO_SCREEN = 1.0
+_A_MOMENT = 0.6
 _BETWEEN_WINDOWS = 2.0
 _MARGIN = 0.2  # for the animation between two windows
-
-_MENU_KEY = re.compile(r"(key_)?(esc(ape)?|tab|pause|[imp]|f\d+)|pad_(start|select)")
-_ALT = re.compile(r"(key_)?((left|right|l|r)_?)?(alt|option)(_?(left|right|l|r))?")
-_SYSTEM_KEY = re.compile(r"(key_)?((left|right|l|r)_?)?(win|meta|cmd|command|super)(_?(left|right|l|r))?")
-
-
-@dataclass(frozen=True)
-class _Hints:
-    """What the log says of each frame."""
-
-    acting: np.ndarray  # any input but the wheel
-    holding: np.ndarray  # a key or a stick
-    menu: np.ndarray  # a menu is open, or a key that opens one is down
-    switching: np.ndarray  # Alt+Tab, or the system's key
-    unfocused: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -67,70 +53,56 @@ class _Signs:
     sheet: np.ndarray  # a sheet of any colour, with writing that starts at the left
 
 
-def outside_spans(motion: Motion, log: Log, inputs: Inputs) -> list[Span]:
-    """`inputs` has a row for each frame."""
-    fps, hints = float(motion.index.fps), _hints(log, inputs)
-    signature, playing = motion.signature(), _playing(motion, hints)
-    signs = _signs(motion, playing, hints)
-    certain = signs.page | signs.dark_program if playing.mean() < _HARDLY_EVER else signs.page
-    spans = list(_shown(_with_lookalikes(certain, motion, signature), motion, signature))
+def outside_spans(motion: Motion, log: Log, inputs: Inputs, video: Video | None = None) -> list[Span]:
+    """`inputs` has a row for each frame. Without the `video`, what needs a closer look is not found."""
+    hints, signature, frames = read_hints(motion, log, inputs), motion.signature(), motion.index.frames
+    margin = round(_MARGIN * hints.fps)
+    signs, screens = _signs(motion, hints), runs(screen_frames(motion), bridge=margin)
+    spans = [span for find in (_pages, _documents, _programs) for span in find(motion, signature, signs, hints)]
+    footage = Footage(video, motion) if video else None
+    if footage:
+        spans += windowed_spans(footage, hints)
+        spans += unfamiliar_screens(footage, hints, screens, mask_of(spans, frames))
+    # Next to another program's screen, any still screen is another.
+    found = mask_of(spans, frames)
+    spans += [(a, b) for a, b in screens if found[max(a - 1, 0) : b + 1].any() or hints.switch_leads_to(a)]
+    spans += [*runs(hints.unfocused), *(notification_spans(footage) if footage else ())]
+    outside = mask_of([(start - margin, end + margin) for start, end in spans], frames)
+    return runs(outside, bridge=round(_BETWEEN_WINDOWS * hints.fps))
+
+
+def _pages(motion: Motion, signature: np.ndarray, signs: _Signs, hints: Hints) -> Iterator[Span]:
+    """Screens that no key excuses."""
+    certain = signs.page | signs.dark_program if hints.playing.mean() < _HARDLY_EVER else signs.page
+    return _shown(_with_lookalikes(certain, motion, signature), motion, signature)
+
+
+def _documents(motion: Motion, signature: np.ndarray, signs: _Signs, hints: Hints) -> Iterator[Span]:
     for start, end in _shown(signs.document, motion, signature):
         # A scoreboard is full of writing too, but comes up at once with its key.
-        at_once = slice(max(start - round(_MARGIN * fps), 0), start + 2)
-        if not (hints.menu[at_once].any() and _is_menu(start, start, hints, fps)):
-            spans.append((start, end))
-    last_played = np.maximum.accumulate(np.arange(len(playing)) * playing)
+        at_once = slice(max(start - round(_MARGIN * hints.fps), 0), start + 2)
+        is_keyed = (hints.menu[at_once].any() and hints.menu_key_leads_to(start)) or hints.key_closes(start, end)
+        if not is_keyed and not _is_flicker(slice(start, end), motion, signature):
+            yield start, end
+
+
+def _programs(motion: Motion, signature: np.ndarray, signs: _Signs, hints: Hints) -> Iterator[Span]:
+    """Screens with the weaker signs."""
     for start, end in _shown(signs.window | signs.bar | signs.sheet, motion, signature):
         shown = slice(start, end)
         has_window, has_bar, has_sheet = (sign[shown].any() for sign in (signs.window, signs.bar, signs.sheet))
         # A game's settings are a sheet too, some clicks away from the key that opened its menu.
-        opened = start if has_window or has_bar else int(last_played[start])
-        if _is_menu(opened, start, hints, fps):
+        opened = start if has_window or has_bar else hints.last_played(start)
+        if hints.menu_key_leads_to(start, since=opened) or hints.key_closes(start, end):
             continue
-        is_foreign = has_window or (has_bar and has_sheet) or _is_still(shown, motion, playing)
+        is_foreign = has_window or (has_bar and has_sheet) or _is_still(shown, motion, hints.playing)
+        is_foreign = is_foreign and not _is_flicker(shown, motion, signature)
         if (is_foreign and _takes_the_games_place(shown, signature)) or _is_steady_window(shown, motion, signs):
-            spans.append((start, end))
-    if spans or hints.switching.any():
-        # A wallpaper or a photo between two windows has no sign of its own.
-        found = mask_of(spans, len(playing))
-        for start, end in runs(screen_frames(motion), bridge=round(_MARGIN * fps)):
-            if found[max(start - 1, 0) : end + 1].any() or hints.switching[_leading_to(start, start, fps)].any():
-                spans.append((start, end))
-    margin = round(_MARGIN * fps)
-    outside = mask_of([(start - margin, end + margin) for start, end in spans + runs(hints.unfocused)], len(playing))
-    return runs(outside, bridge=round(_BETWEEN_WINDOWS * fps))
+            yield start, end
 
 
-def _hints(log: Log, inputs: Inputs) -> _Hints:
-    def down(is_chosen: Callable[[str], object]) -> np.ndarray:
-        return (np.abs(inputs.actions[:, [bool(is_chosen(name)) for name in log.controls]]) > DEAD_ZONE).any(1)
-
-    def state(name: str) -> np.ndarray:
-        return inputs.state[:, log.state.index(name)] > 0 if name in log.state else np.zeros(len(inputs.state), bool)
-
-    is_tab = down(lambda name: name.removeprefix("key_") == "tab")
-    return _Hints(
-        acting=down(lambda name: name != "mouse_wheel") if log.controls else np.ones(len(is_tab), bool),
-        holding=down(lambda name: not is_additive(name) and not name.startswith("mouse_")),
-        menu=down(_MENU_KEY.fullmatch) | state(IN_MENU),
-        switching=down(_ALT.fullmatch) & is_tab | down(_SYSTEM_KEY.fullmatch),
-        unfocused=state(OUTSIDE_GAME),
-    )
-
-
-def _playing(motion: Motion, hints: _Hints) -> np.ndarray:
-    """Whether the picture is alive around each frame, while the player acts. A desktop is still in most steps."""
-    changed, second = np.nan_to_num(motion["changed"]), float(motion.index.fps)
-    moves, stirs = (smooth(changed > least, 2 * second) > 0.4 for least in (_MOVES, _STIRS))
-    acts, holds = (smooth(used, 2 * second) > 0.25 for used in (hints.acting, hints.holding))
-    # Both just before and just after, so that the first and last moments of a still screen are no play.
-    nearby, reach = smooth(changed > _STIRS, second / 2), round(second / 4) + 2
-    frames = np.arange(len(changed))
-    before, after = (nearby[np.clip(frames + side * reach, 0, len(frames) - 1)] > 0.2 for side in (-1, 1))
-    return (moves & acts | stirs & holds) & before & after
-
-
-def _signs(motion: Motion, playing: np.ndarray, hints: _Hints) -> _Signs:
+def _signs(motion: Motion, hints: Hints) -> _Signs:
+    playing = hints.playing
     page, sheet, text = motion["page"], motion["sheet"], motion["sheet_text"]
     # A page that scrolls under the mouse is alive too, so only a game that is steered may look like one.
     steering = playing & (smooth(hints.holding, float(motion.index.fps)) > 0)
@@ -141,8 +113,10 @@ def _signs(motion: Motion, playing: np.ndarray, hints: _Hints) -> _Signs:
         is_played = play.mean() >= _HARDLY_EVER and len(samples) >= _LEAST_SAMPLES
         return sign & (not is_played or samples.mean() <= usual_share)
 
-    has_bar = unusual(motion["bar"] > _BAR, playing, _OFTEN)
-    has_words = (motion["page_text"] > _A_WORD) & _holds_still(motion)
+    has_bar = unusual(motion["bar"] > BAR, playing, _OFTEN)
+    # In a game that is played on snow or paper, any sprite passes for a word.
+    is_on_white = np.sum((page > _FULL_PAGE) & steering & (motion["page_text"] < _A_FEW_LINES)) >= _LEAST_SAMPLES
+    has_words = (motion["page_text"] > (_A_FEW_LINES if is_on_white else _A_WORD)) & _holds_still(motion)
     is_page = has_words & ((page > _FULL_PAGE) | (page > _WINDOW_WITH_BAR) & has_bar)
     is_grey, is_laid_out = motion["sheet_grey"] > -0.5, (motion["sheet_text_left"] > _LEFT) | has_bar
     is_sheet = (sheet > np.where(is_grey, _GREY_SHEET, _SHEET)) & (text > _A_FEW_WORDS) & is_laid_out
@@ -209,28 +183,27 @@ def _is_still(shown: slice, motion: Motion, playing: np.ndarray) -> bool:
     return not moves and (is_short or playing[shown].mean() <= _MOST_OF_THE_TIME)
 
 
+def _is_flicker(shown: slice, motion: Motion, signature: np.ndarray) -> bool:
+    """Whether a sign shows for just a moment, in a picture that moves or that stays on without it."""
+    if shown.stop - shown.start >= _A_MOMENT * motion.index.fps:
+        return False
+    is_lively = np.sum(motion["changed"][shown][:-1] > _LIVELY) > _MOST_OF_THE_TIME * (shown.stop - shown.start)
+    return bool(is_lively or (_swaps(shown, signature) < _ALIKE).any())
+
+
 def _takes_the_games_place(shown: slice, signature: np.ndarray) -> bool:
     """Whether the screen is unlike the picture just before it or just after it, so that no scene shows through."""
-    first, last = shown.start, shown.stop - 1
-    borders = [(first, first - 1)] * (first > 0) + [(last, last + 1)] * (last + 1 < len(signature))
-    if not borders:
-        return False
-    inside, outside = np.transpose(borders)
-    return bool(unlike(signature, inside, outside).max() > _NEW_LAYOUT)
+    return bool((_swaps(shown, signature) > NEW_LAYOUT).any())
+
+
+def _swaps(shown: slice, signature: np.ndarray) -> np.ndarray:
+    """How unlike the screen is to the picture on each side of it."""
+    inside, outside = np.array([shown.start, shown.stop - 1]), np.array([shown.start - 1, shown.stop])
+    exists = (outside >= 0) & (outside < len(signature))
+    return unlike(signature, inside[exists], outside[exists])
 
 
 def _is_steady_window(shown: slice, motion: Motion, signs: _Signs) -> bool:
     """Whether a window keeps its size from one sample to the next, whatever goes on around it."""
     areas = motion["page"][shown][signs.window[shown]]
     return bool(np.any(np.abs(np.diff(areas)) < _STEADY * areas[1:]))
-
-
-def _is_menu(opened: int, start: int, hints: _Hints, fps: float) -> bool:
-    """Whether a menu key led to the screen that shows from `start`, and no switch to another program."""
-    since = _leading_to(opened, start, fps)
-    return bool(hints.menu[since].any() and not hints.switching[since].any())
-
-
-def _leading_to(first: int, last: int, fps: float) -> slice:
-    """The frames in which a key could have put up the screens that begin from `first` to `last`."""
-    return slice(max(first - round(_KEY_TO_SCREEN * fps), 0), last + round(_MARGIN * fps))

@@ -1,0 +1,215 @@
+"""Typed text as the picture shows it: glyphs that appear as keys go down, and a line that stays once it is sent.
+
+Nothing is read. Writing is told from the scene by its thin upright strokes, which keep their place on the screen.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from playmill._privacy.footage import Footage
+from playmill._privacy.lettering import lightness
+
+Area = tuple[slice, slice]  # rows and columns
+
+_STROKE_REACH = 0.02  # picture heights: a stroke is lighter or darker than this much of its row
+_INK, _BOLD = 14, 40  # levels: the least contrast of a stroke, and of a glyph's strongest
+
+_WORD_GAP = 0.03  # picture heights between the glyphs of one line
+_LOWEST_LINE = 4  # pixels
+_LEAST_GLYPH, _LEAST_LINE = 8, 24  # pixels of ink
+_TALLEST_GLYPH = 0.1  # picture heights
+_WIDEST_GLYPH = 1.8  # line heights, with the cursor that follows it
+_NARROWEST_PITCH, _WIDEST_PITCH = 0.2, 2.0  # line heights from one glyph to the next; a hotbar's slots lie further
+_MOST = 0.6  # of the taps must each put up a glyph
+_ENOUGH_GLYPHS = 4  # however many taps there are, as the first may have been steps
+_NEARLY_ALL = 0.8  # of the ink among those glyphs must have come with a tap
+_DENSITY, _SHORT_DENSITY = 0.2, 0.33  # the least share of a line that is ink, and of a short one
+_SHORT = 3.0  # times as wide as high; a number or a face that changes in the HUD is short, and only partly new
+
+# Seconds.
+_DELAYS = np.arange(-0.1, 0.4, 0.025)  # from a tap to its glyph, in a log that is roughly in step
+_JITTER = 0.1  # by which that delay varies
+_SETTLING = 0.08  # a glyph has held still for so long
+_LOOK_EVERY = 0.2
+_AFTER_TYPING = ((0.0, 0.3), (0.6, 1.6))  # when an unsent line still shows, and when a server has sent one back
+_PATIENCE = 2.0  # a line can be lost for this long against a scene of its own brightness
+_FADE = 0.5
+
+# Agreement with a line's strokes, from -1 to 1.
+_SAME_PLACE, _SCROLLED, _SEEN_BEFORE = 0.5, 0.75, 0.9
+_SCROLL_REACH = 0.15  # picture heights by which newer messages push a line at once
+
+
+def is_echoed(footage: Footage, taps: np.ndarray) -> bool:
+    """Whether glyphs appear from left to right along one line, as keys go down at these frames."""
+    first = int(taps[0]) + round(_DELAYS[0] * footage.fps) - 1
+    last = int(taps[-1]) + footage.count(_DELAYS[-1] + _JITTER + _SETTLING)
+    ink = None
+    for number, picture in footage.pictures(range(first, last + 1)):
+        strokes = _strokes(picture)
+        ink = ink or _NewInk(strokes)
+        ink.see(number, strokes)
+        # Enter may clear the line at any moment after the last tap.
+        lines = ink.lines(strokes, number - footage.count(_SETTLING)) if number >= taps[-1] else ()
+        if any(_follows_taps(line, taps, footage.fps) for line in lines):
+            return True
+    return False
+
+
+def shown_until(footage: Footage, clean: list[int], end: int) -> int:
+    """The frame from which nothing shows of the writing that came up with typing that stops at `end`.
+
+    The `clean` frames show the game without it, and the last of them is just before the typing.
+    """
+    step, lines = footage.count(_LOOK_EVERY / 2), []
+    windows = [range(end + round(a * footage.fps), end + round(b * footage.fps) + 1, step) for a, b in _AFTER_TYPING]
+    strokes = {number: _strokes(picture) for number, picture in footage.pictures(sorted({*clean}.union(*windows)))}
+    for window in windows:
+        if clean[-1] in strokes and (shown := [number for number in window if number in strokes]):
+            ink = _lasting_ink([strokes[number] for number in shown], strokes[clean[-1]])
+            areas = [area for area in _lines(ink != 0) if _is_line(ink[area])]
+            lines += [_Line(ink[area], area, shown[-1]) for area in areas]
+    # A weapon that comes to rest, or a HUD that comes back, has been seen before.
+    lines = [line for line in lines if not any(line.is_in(strokes[number]) for number in clean if number in strokes)]
+    last_seen = _last_seen(footage, lines, end) + footage.count(_FADE) if lines else 0
+    return min(max(last_seen, windows[0].stop), footage.length)
+
+
+def _strokes(picture: np.ndarray) -> np.ndarray:
+    """How much lighter each pixel is than those beside it. Level edges, such as a box's border, give nothing."""
+    light = lightness(picture)
+    return light.astype(np.int16) - cv2.blur(light, (max(round(_STROKE_REACH * len(light)), 4) | 1, 1))
+
+
+def _lines(ink: np.ndarray) -> Iterator[Area]:
+    """The places where ink lies side by side."""
+    joined = cv2.dilate(ink.view(np.uint8), np.ones((1, max(round(_WORD_GAP * len(ink)), 1)), np.uint8))
+    for left, top, width, height, _ in cv2.connectedComponentsWithStats(joined)[2][1:].tolist():
+        if height >= _LOWEST_LINE:
+            rows = slice(top, top + height)
+            columns = left + np.flatnonzero(ink[rows, left : left + width].any(0))
+            yield rows, slice(columns[0], columns[-1] + 1)
+
+
+@dataclass(frozen=True)
+class _Written:
+    """The pixels of new ink in one line."""
+
+    height: int
+    rows: np.ndarray
+    columns: np.ndarray
+    contrast: np.ndarray
+    since: np.ndarray  # the frame at which each appeared
+
+    def is_glyph(self, chosen: np.ndarray) -> bool:
+        """The key that opens the chat puts up a whole prompt, and the scene leaves faint specks."""
+        if np.count_nonzero(chosen) < max(_LEAST_GLYPH, self.height):
+            return False
+        left, right = np.percentile(self.columns[chosen], [10, 90])
+        is_tall = len(np.unique(self.rows[chosen])) >= self.height / 2
+        return bool(is_tall and right - left <= _WIDEST_GLYPH * self.height and self.contrast[chosen].max() >= _BOLD)
+
+
+class _NewInk:
+    """The strokes that a first frame lacks, and since when each has shown without a break."""
+
+    def __init__(self, first: np.ndarray) -> None:
+        self._first = first
+        self._sign = np.zeros(first.shape, np.int16)
+        self._since = np.zeros(first.shape, np.int32)
+
+    def see(self, number: int, strokes: np.ndarray) -> None:
+        # Half the contrast keeps a stroke, as the scene moves on behind it.
+        is_kept = strokes * self._sign > _INK // 2
+        is_new = (np.abs(strokes) > _INK) & (np.abs(strokes - self._first) > _INK)
+        self._sign = np.where(is_kept, self._sign, np.sign(strokes) * is_new)
+        self._since[~is_kept] = number
+
+    def lines(self, strokes: np.ndarray, latest: int) -> Iterator[_Written]:
+        """What appeared after the frame `latest` may be passing by."""
+        ink = (self._sign != 0) & (self._since <= latest)
+        for area in _lines(ink):
+            if _is_line(ink[area]) and len(ink[area]) <= _TALLEST_GLYPH * len(ink) and _stands_clear(ink, area):
+                own = ink[area]
+                yield _Written(len(own), *np.nonzero(own), np.abs(strokes[area][own]), self._since[area][own])
+
+
+def _stands_clear(ink: np.ndarray, area: Area) -> bool:
+    """Whether little is new just above and below. A scene that comes to rest is new all over."""
+    rows, columns = area
+    margin = rows.stop - rows.start
+    around = ink[max(rows.start - margin, 0) : rows.stop + margin, columns]
+    return bool(np.count_nonzero(ink[area]) >= _NEARLY_ALL * np.count_nonzero(around))
+
+
+def _follows_taps(line: _Written, taps: np.ndarray, fps: float) -> bool:
+    delays, jitter = np.unique(np.round(_DELAYS * fps)), max(_JITTER * fps, 1)
+    return any(_grows_when_due(line, taps + delay, jitter) for delay in delays)
+
+
+def _grows_when_due(line: _Written, due: np.ndarray, jitter: float) -> bool:
+    """Whether a glyph appeared at most of the frames that are `due`, each just to the right of the last."""
+    tap = np.searchsorted(due, line.since, "right") - 1
+    tap[line.since - due[tap] > jitter] = -1
+    places = [place for place in np.unique(tap[tap >= 0]) if line.is_glyph(tap == place)]
+    if len(places) < np.clip(_MOST * len(due), 2, _ENOUGH_GLYPHS):
+        return False
+    centres = np.array([np.median(line.columns[tap == place]) for place in places])
+    pitch = np.diff(centres) / np.diff(places) / line.height
+    advances = (pitch > _NARROWEST_PITCH) & (pitch <= _WIDEST_PITCH)
+    is_within = (line.columns >= centres.min()) & (line.columns <= centres.max())
+    return bool(advances.mean() >= _MOST and np.isin(tap[is_within], places).mean() >= _NEARLY_ALL)
+
+
+def _lasting_ink(strokes: list[np.ndarray], before: np.ndarray) -> np.ndarray:
+    """1 where all of these frames have a light stroke that was not there before, and -1 for a dark one."""
+    is_light, is_dark = np.min(strokes, axis=0) > _INK, np.max(strokes, axis=0) < -_INK
+    sign = is_light.astype(np.int16) - is_dark
+    return sign * (before * sign <= _INK // 2)
+
+
+def _is_line(ink: np.ndarray) -> bool:
+    height, width = ink.shape
+    density = _DENSITY if width >= _SHORT * height else _SHORT_DENSITY
+    return width >= height and np.count_nonzero(ink) >= max(density * ink.size, _LEAST_LINE)
+
+
+class _Line:
+    """A line of writing, followed as newer messages push it up or down."""
+
+    def __init__(self, ink: np.ndarray, area: Area, seen: int) -> None:
+        self._template = (ink / np.abs(ink).sum()).astype(np.float32)
+        self._top, self._columns = area[0].start, area[1]
+        self.last_seen = seen
+
+    def is_in(self, strokes: np.ndarray) -> bool:
+        """Whether it shows just where it was last seen."""
+        return bool(self._agreement(strokes, self._top, self._top)[0] >= _SEEN_BEFORE)
+
+    def look_in(self, number: int, strokes: np.ndarray) -> None:
+        reach = round(_SCROLL_REACH * len(strokes))
+        first = max(self._top - reach, 0)
+        agreement = self._agreement(strokes, first, self._top + reach)
+        if agreement.max() >= _SCROLLED:
+            self._top = first + int(agreement.argmax())
+        if agreement[self._top - first] >= _SAME_PLACE:
+            self.last_seen = max(number, self.last_seen)
+
+    def _agreement(self, strokes: np.ndarray, first: int, last: int) -> np.ndarray:
+        """With its top at each row from `first` to `last`."""
+        strip = strokes[first : last + len(self._template), self._columns]
+        signs = np.clip(strip.astype(np.float32) / _INK, -1, 1)
+        return cv2.matchTemplate(signs, self._template, cv2.TM_CCORR)[:, 0]
+
+
+def _last_seen(footage: Footage, lines: list[_Line], start: int) -> int:
+    for number, picture in footage.pictures(range(start, footage.length, footage.count(_LOOK_EVERY))):
+        if not (followed := [line for line in lines if number - line.last_seen <= _PATIENCE * footage.fps]):
+            break
+        strokes = _strokes(picture)
+        for line in followed:
+            line.look_in(number, strokes)
+    return max(line.last_seen for line in lines)

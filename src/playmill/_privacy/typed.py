@@ -1,0 +1,53 @@
+"""Typing, where the log and the picture are taken together."""
+
+import numpy as np
+
+from playmill._episode.timeline import Alignment, Timeline
+from playmill._episode.typed_text import doubtful_bursts
+from playmill._play.screens import screen_frames
+from playmill._privacy.footage import Footage, Span
+from playmill._series import runs
+
+LogSpan = tuple[float, float]
+
+_EARLIER_FRAMES = 12  # that show what the game looks like without the text
+
+
+def echoed_bursts(footage: Footage, timeline: Timeline, alignment: Alignment) -> tuple[LogSpan, ...]:
+    """The spans of the log's clock whose taps the log cannot tell from play, and the picture shows as text."""
+    if not (bursts := doubtful_bursts(timeline.log, timeline.fps)):
+        return ()
+    from playmill._privacy.echo import is_echoed  # most recordings never need OpenCV here
+
+    on_the_log, found = timeline.log_times(alignment), []
+    for burst in bursts:
+        is_filmed = (burst.characters >= on_the_log[0]) & (burst.characters <= on_the_log[-1])
+        taps = np.searchsorted(np.maximum.accumulate(on_the_log), burst.characters[is_filmed], "right") - 1
+        if len(taps) > 1 and is_echoed(footage, taps):
+            found.append(burst.span)
+    return tuple(found)
+
+
+def typed_frames(footage: Footage, timeline: Timeline, alignment: Alignment, typed: list[LogSpan]) -> list[Span]:
+    """The frames in which text is typed, and those in which it still shows."""
+    on_the_log = timeline.log_times(alignment)
+    starts, ends = np.sort(np.reshape(typed, (-1, 2)), axis=0).T
+    is_typed = np.searchsorted(starts, on_the_log + timeline.unit) > np.searchsorted(ends, on_the_log, "right")
+    if not is_typed.any():
+        return []
+    screens, is_shown = runs(screen_frames(footage.motion)), is_typed.copy()
+    for typing in runs(is_typed):
+        is_shown[slice(*_while_shown(footage, typing, screens, is_shown))] = True
+    return runs(is_shown)
+
+
+def _while_shown(footage: Footage, typing: Span, screens: list[Span], is_shown: np.ndarray) -> Span:
+    from playmill._privacy.echo import shown_until
+
+    # A login form or a chat's history is private before the first key, and after the last.
+    around = [screen for screen in screens if screen[0] < typing[1] and typing[0] < screen[1]]
+    start, end = min(span[0] for span in [typing, *around]), max(span[1] for span in [typing, *around])
+    if around and around[0][0] == 0:
+        return start, end  # with no earlier view of the game, all of its HUD would pass for new writing
+    earlier = footage.keyframes_among(~is_shown[:start], _EARLIER_FRAMES)
+    return start, shown_until(footage, [*earlier, max(start - 1, 0)], end)

@@ -1,0 +1,83 @@
+"""Screens that take the game's place, and that nothing ties to the game: a photo, a video, a wallpaper, a login.
+
+They have no look in common, so the burden of proof is turned round. A screen is the game's if a key opens or closes
+it, if it has the colours of the play, or if it has a game's large lettering.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, pairwise
+
+import numpy as np
+
+from playmill._play.screens import unlike
+from playmill._privacy.footage import Footage, Span
+from playmill._privacy.hints import Hints
+
+NEW_LAYOUT = 0.45  # one minus the correlation of two thumbnails; a scene that shows through a menu keeps it lower
+_UNFOLLOWED = 0.6  # the most that two frames match, once the flow is undone, across a swap
+_SHORTEST_SECONDS = 0.6  # flashes and explosions are shorter
+_STEERED, _PLAYED = 0.15, 0.5  # shares of a screen's frames
+_BLANK = 0.002  # the share of pixels with detail; blank video is a fault of its own
+
+_PLAY_FRAMES = 12  # that a screen's colours are compared with
+_LEVELS = 8  # of each colour channel
+_FAMILIAR = 0.5  # the share of two pictures' colours that is the same
+
+
+def unfamiliar_screens(footage: Footage, hints: Hints, screens: list[Span], known: np.ndarray) -> Iterator[Span]:
+    """`screens` are the still ones. The `known` frames are left out already."""
+    play = hints.playing & ~known
+    spans = [span for span in _swapped_in(footage, screens) if _needs_a_look(footage, hints, span, known)]
+    if not spans or not play.any():
+        return
+    from playmill._privacy.lettering import has_input_field, has_large_lettering  # OpenCV is slow to import
+
+    @cache
+    def colours_of(frame: int) -> list[np.ndarray]:
+        return [_colours(picture) for _, picture in footage.pictures([frame])]
+
+    played = footage.keyframes_among(play, _PLAY_FRAMES)
+    for start, end in spans:
+        # The play nearest in time is the likeliest to have its colours.
+        nearest = sorted(played, key=lambda frame: abs(frame - start))
+        beside = [frame for frame in (start - 1, end) if play[frame : frame + 1].any()]
+        for _, picture in footage.pictures([(start + end) // 2]):
+            own, others = _colours(picture), chain.from_iterable(map(colours_of, [*nearest, *beside]))
+            is_familiar = any(np.minimum(own, other).sum() >= _FAMILIAR for other in others)
+            if has_input_field(picture) or not (is_familiar or has_large_lettering(picture)):
+                yield start, end
+
+
+def _swapped_in(footage: Footage, screens: list[Span]) -> Iterator[Span]:
+    """The stretches between one swap of the whole picture and the next."""
+    signature = footage.motion.signature()
+    cuts = np.flatnonzero(footage.motion["match"][:-1] < _UNFOLLOWED)
+    swaps = {*(cuts[unlike(signature, cuts, cuts + 1) > NEW_LAYOUT] + 1).tolist()}
+    for start, end in screens:
+        # A screen that fades in has no single step that swaps it.
+        around = np.array([start - footage.count(_SHORTEST_SECONDS), end + footage.count(_SHORTEST_SECONDS)])
+        if unlike(signature, around.clip(0, footage.length - 1), (start + end) // 2).max() > NEW_LAYOUT:
+            swaps |= {start, end}
+    if swaps:
+        yield from pairwise(sorted({0, *swaps, footage.length}))
+
+
+def _needs_a_look(footage: Footage, hints: Hints, span: Span, known: np.ndarray) -> bool:
+    shown = slice(*span)
+    if span[1] - span[0] < _SHORTEST_SECONDS * footage.fps or known[shown].all():
+        return False
+    if hints.holding[shown].mean() > _STEERED or hints.playing[shown].mean() > _PLAYED:
+        return False
+    if not footage.motion["detail"][sum(span) // 2] > _BLANK:
+        return False
+    # A game's settings are some clicks away from the key that opened its menu.
+    last_played = hints.last_played(span[0])
+    return not (hints.menu_key_leads_to(span[0], since=last_played) or hints.key_closes(*span))
+
+
+def _colours(picture: np.ndarray) -> np.ndarray:
+    """The share of the picture in each colour. The root gives dark colours their due."""
+    levels = (np.sqrt(picture[::4, ::4] / 256) * _LEVELS).astype(int)
+    counts = np.bincount((levels @ _LEVELS ** np.arange(3)).ravel(), minlength=_LEVELS**3)
+    return counts / counts.sum()
