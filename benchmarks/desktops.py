@@ -10,20 +10,8 @@ import numpy as np
 
 WIDTH, HEIGHT = 1280, 720
 GAME = (255, 0, 255)
-WORDS = [
-    "Invoice",
-    "payment",
-    "account",
-    "tomorrow",
-    "please",
-    "review",
-    "doctor",
-    "results",
-    "password",
-    "balance",
-    "contract",
-    "address",
-]
+_WORDS = "Invoice payment account tomorrow please review doctor results password balance contract address"
+WORDS = _WORDS.split()
 
 Colour = tuple[int, ...]
 Box = tuple[int, int, int, int]  # left, top, width and height

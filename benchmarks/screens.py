@@ -1,10 +1,12 @@
 """How many screens of other programs are left out, and how many of a game's own are kept.
 
     python benchmarks/screens.py HUMAN WORK [--outside FOLDER ...] [--own FOLDER ...] [--drawn] [--each 40] [--seed 0]
+        [--desktops FOLDER ...] [--bezels FOLDER ...]
 
 HUMAN is a plain folder of real play, and each FOLDER holds screenshots or photos. One takes the place of two seconds
 in the middle of six seconds of play, with no key in the log to say why. A game's own screen is also tried after Esc,
-and with Enter to close it. `--drawn` tries the drawings of desktops.py.
+and with Enter to close it. `--drawn` tries the drawings of desktops.py. The play is also put in a window with no
+title bar anywhere on each of the `--desktops`, and in the middle of each of the `--bezels`.
 """
 
 import argparse
@@ -65,6 +67,17 @@ def with_screenshots(clips: list[Clip], paths: list[Path], key: str | None) -> I
         yield path.stem.replace(".", "_"), clip.stopped_by(cv2.imread(str(path))[..., ::-1], key)
 
 
+def framed_by(clips: list[Clip], paths: list[Path], is_centred: bool, seed: int) -> Iterator[tuple[str, Clip]]:
+    rng, size = np.random.default_rng(seed), np.array([desktops.WIDTH, desktops.HEIGHT])
+    for clip, path in zip(cycle(clips), paths):
+        picture = cv2.resize(cv2.imread(str(path))[..., ::-1], size.tolist(), interpolation=cv2.INTER_AREA)
+        picture = np.minimum(picture, 254)  # so that none of it is taken for the game's place
+        window = (rng.uniform(0.5, 0.8) * size).astype(int)
+        corner = (size - window) // 2 if is_centred else rng.integers(45, size - window - 45)
+        desktops.fill(picture, (*corner, *window), desktops.GAME)
+        yield path.stem.replace(".", "_"), Clip(desktops.over(picture, clip.frames, fits=True), clip.columns)
+
+
 def with_drawings(clips: list[Clip], draw: desktops.Drawing, each: int, seed: int) -> Iterator[tuple[str, Clip]]:
     for number, clip in zip(range(each), cycle(clips)):
         drawn = draw(np.random.default_rng([seed, number]))
@@ -99,19 +112,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("human", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--outside", type=Path, nargs="*", default=[])
-    parser.add_argument("--own", type=Path, nargs="*", default=[])
+    for folders in ("--outside", "--own", "--desktops", "--bezels"):
+        parser.add_argument(folders, type=Path, nargs="*", default=[])
     parser.add_argument("--drawn", action="store_true")
     parser.add_argument("--each", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     os.environ["PLAYMILL_CACHE"] = str(options.work / "cache")
     clips = play_clips(options.human, options.seed)
+
+    def chosen(folder: Path) -> list[Path]:
+        return np.random.default_rng(options.seed).permutation(sorted(folder.iterdir()))[: options.each].tolist()
+
+    for folder in options.desktops + options.bezels:
+        framed = framed_by(clips, chosen(folder), folder in options.bezels, options.seed)
+        judge(options.work / f"{folder.name}-around", framed, folder in options.desktops, slice(None))
     for folder in options.outside + options.own:
-        paths = np.random.default_rng(options.seed).permutation(sorted(folder.iterdir()))[: options.each].tolist()
         for key in [None] if folder in options.outside else [None, *KEYS]:
             work = options.work / (f"{folder.name}-{key}" if key else folder.name)
-            judge(work, with_screenshots(clips, paths, key), folder in options.outside)
+            judge(work, with_screenshots(clips, chosen(folder), key), folder in options.outside)
     for draw in dict.fromkeys(PRIVATE + FRAMING) if options.drawn else ():
         drawn = with_drawings(clips, draw, options.each, options.seed)
         judge(options.work / draw.__name__, drawn, draw in PRIVATE, slice(None) if draw in FRAMING else SHOWN)

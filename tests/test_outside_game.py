@@ -53,7 +53,30 @@ def menu(background):
     return background
 
 
+def photo(_):
+    return cv2.resize(np.random.default_rng(2).integers(0, 255, (9, 16, 3), np.uint8), SIZE, interpolation=2)
+
+
+def login(_):
+    picture = sheet(18)
+    cv2.putText(picture, "Sign in", (138, 50), 0, 0.4, (230, 230, 230))
+    for top, text in ((70, "ana@example.com"), (100, "********")):
+        picture[top : top + 16, 95:225] = 52
+        cv2.putText(picture, text, (99, top + 11), 0, 0.28, (230, 230, 230))
+    return picture
+
+
+def scores(_):
+    picture = sheet((16, 24, 48))
+    cv2.putText(picture, "LEVEL COMPLETE", (97, 25), 0, 0.55, (255, 220, 80))
+    for line, text in enumerate(["Kills 87", "Items 40", "Secrets 2", "Time 3:12"]):
+        cv2.putText(picture, text, (15, 60 + 18 * line), 0, 0.4, (255, 220, 80))
+    return picture
+
+
 OUTSIDE = {
+    "photo": photo,
+    "login": login,
     "mail": lambda _: with_text(sheet(245), (20, 20, 20)),
     "dark mail": lambda _: with_text(sheet((32, 33, 36)), (220, 220, 220)),
     "terminal": lambda _: with_text(sheet((48, 10, 36)), (255, 255, 255), left=2),
@@ -61,7 +84,7 @@ OUTSIDE = {
     "wallpaper": wallpaper,
     "window over the game": popup,
 }
-OWN = {"see-through": lambda scene: menu(scene // 3), "opaque": lambda _: menu(sheet(10))}
+OWN = {"see-through": lambda scene: menu(scene // 3), "opaque": lambda _: menu(sheet(10)), "scores": scores}
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +131,51 @@ def test_the_key_that_calls_a_screen_up_decides_a_doubtful_one(play, tmp_path):
     assert not outside(showing(play, OUTSIDE["dark mail"], esc=[88]).write(tmp_path / "menu/run"))
     assert outside(showing(play, OWN["opaque"], alt=[86, 87, 88], tab=[88]).write(tmp_path / "switch/run"))
     assert outside(showing(play, OUTSIDE["mail"], esc=[88]).write(tmp_path / "page/run"))
+
+
+def test_the_key_that_brings_the_game_back_decides_too(play, tmp_path):
+    assert not outside(showing(play, photo, enter=[145]).write(tmp_path / "enter/run"))
+    assert not outside(showing(play, OUTSIDE["dark mail"], b=[88, 146]).write(tmp_path / "toggle/run"))
+
+
+def test_a_video_in_the_games_place(play, tmp_path):
+    film = [np.roll(photo(None), 3 * number, axis=1) for number in range(SHOWN.stop - SHOWN.start)]
+    ((start, end),) = outside(showing(play, lambda _: film).write(tmp_path / "run"))
+    assert start <= SHOWN.start and SHOWN.stop <= end
+
+
+@pytest.mark.parametrize(("top", "level", "is_private"), [(6, 40, True), (146, 245, True), (0, 245, False)])
+def test_a_notification_goes_and_a_games_banner_stays(play, top, level, is_private, tmp_path):
+    frames, card = play.frames.copy(), np.full((28, 100, 3), level, np.uint8)
+    for row, text in ((11, "Message from Ana"), (21, "See you at the clinic")):
+        cv2.putText(card, text, (5, row), 0, 0.26, (255 - level,) * 3)
+    frames[15:85, top : top + 28, 214:314] = card
+    spans = outside(replace(play, frames=frames).write(tmp_path / "run"))
+    assert [start <= 15 and 85 <= end < 130 for start, end in spans] == [True] * is_private
+
+
+def title_bar(picture):
+    picture[22:30, 40:280] = 235
+    cv2.putText(picture, "Tiny game", (44, 28), 0, 0.22, (20, 20, 20))
+    picture[26, 252:256] = picture[24:28, 262:266] = picture[24:28, 272:276] = 20
+    return picture
+
+
+def score_bar(picture):
+    cv2.putText(picture, "SCORE 004200", (44, 28), 0, 0.22, (255, 255, 255))
+    picture[24:28, 252:256] = picture[24:28, 262:266] = picture[24:28, 272:276] = 255
+    return picture
+
+
+@pytest.mark.parametrize(
+    ("surround", "is_private"),
+    [(title_bar(photo(None)), True), (photo(None), False), (score_bar(sheet(0)), False)],
+    ids=["desktop", "bezel", "letterbox with a HUD"],
+)
+def test_a_game_in_a_window_goes_whole(play, surround, is_private, tmp_path):
+    frames = np.repeat(surround[None], len(play.frames), axis=0)
+    frames[:, 30:165, 40:280] = [cv2.resize(frame, (240, 135)) for frame in play.frames]
+    assert outside(replace(play, frames=frames).write(tmp_path / "run")) == [(0, 240)] * is_private
 
 
 def test_a_window_over_a_game_that_is_played_on(tmp_path):

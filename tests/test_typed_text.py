@@ -4,6 +4,7 @@ import json
 import string
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from helpers import audit_one, curate, kinds, samples, share_in_step, tree
@@ -48,7 +49,7 @@ def test_a_password_is_left_out_and_its_keys_are_not_listed(chat, log, tmp_path)
     result = curate(source, tmp_path / "out", window=10)
     kept = np.concatenate([sample["numbers"] for sample in samples(tmp_path / "out")])
     assert kinds(result.audit.episodes[0].faults) == ["typed_text"]
-    assert not set(kept) & set(typed) and len(kept) >= 200
+    assert not set(kept) & set(typed) and len(kept) >= 190
     assert sorted(result.manifest["controls"]) == sorted(PLAYED)
     assert all(share_in_step(tmp_path / "out", play, control) == 1 for control in PLAYED)
     assert not any(b'"k"' in content or b"share_k" in content for content in tree(tmp_path / "out").values())
@@ -149,6 +150,59 @@ def test_hotbars_and_combos_are_no_text(keys, stops):
 def test_a_game_that_is_played_by_tapping_is_no_text(keys):
     taps = np.random.default_rng(0).choice([*keys], 170)
     assert not spans_in(tapped({"w": np.zeros(900)}, taps, start=10)[0])
+
+
+def on_screen(keys, draw, moves=False):
+    """A game in which `draw(frame, keys so far, frames since the last)` shows what the keys do, two frames late."""
+    columns, typed = tapped(inputs(0, 300), keys, gap=6)
+    play = replace(game(0, 300) if moves else simulate(0, columns), columns=columns)
+    frames = play.frames.copy()
+    for number in range(START + 2, len(frames)):
+        draw(frames[number], keys[: (number - START - 2) // 6 + 1], number - typed[-1])
+    return replace(play, frames=frames), typed
+
+
+def line(frame, text, row=20):
+    frame[row - 9 : row + 3, :90] //= 3
+    cv2.putText(frame, "".join(text), (6, row), 0, 0.35, 255, 1, cv2.LINE_AA)
+
+
+def typed_span(source):
+    ((start, end),) = [(f.start_frame, f.end_frame) for f in audit_one(source).faults if f.kind == "typed_text"]
+    return start, end
+
+
+def test_a_sent_line_is_left_out_for_as_long_as_it_shows(tmp_path):
+    def chat_box(frame, keys, since):
+        if keys[-1] != "enter":
+            line(frame, keys, row=80)
+        elif since < 60:
+            line(frame, "Ana: hunter2", row=30 if since < 35 else 20)  # another message pushes it up
+
+    play, typed = on_screen([*"hunter2", "enter"], chat_box)
+    start, end = typed_span(play.write(tmp_path / "run"))
+    assert start < START and typed[-1] + 60 <= end < typed[-1] + 85
+
+
+@pytest.mark.parametrize(("text", "moves"), [("gg", False), ("dress", False), ("7391", True)])
+def test_a_short_text_is_found_by_its_glyphs(text, moves, tmp_path):
+    play, typed = on_screen([*text], lambda frame, keys, since: since < 20 and line(frame, keys), moves)
+    start, end = typed_span(play.write(tmp_path / "run"))
+    assert start < START and typed[-1] + 20 <= end < typed[-1] + 45
+
+
+def test_the_keys_of_a_short_text_reach_no_dataset(tmp_path):
+    play, typed = on_screen([*"4821"], lambda frame, keys, since: since < 20 and line(frame, "*" * len(keys)))
+    result = curate(play.write(tmp_path / "source/run"), tmp_path / "out", window=10)
+    assert not set(np.concatenate([sample["numbers"] for sample in samples(tmp_path / "out")])) & set(typed)
+    assert sorted(result.manifest["controls"]) == sorted(PLAYED) and not playmill.check(tmp_path / "out")
+
+
+def test_a_hotbar_that_lights_up_from_left_to_right_is_no_text(tmp_path):
+    def hotbar(frame, keys, _):
+        cv2.rectangle(frame, (40 + 10 * int(keys[-1]), 80), (49 + 10 * int(keys[-1]), 89), 255)
+
+    assert not audit_one(on_screen([*"1234"], hotbar)[0].write(tmp_path / "run")).faults
 
 
 def test_people_at_play_lose_no_frame(shared):

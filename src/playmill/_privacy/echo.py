@@ -19,7 +19,7 @@ _INK, _BOLD = 14, 40  # levels: the least contrast of a stroke, and of a glyph's
 
 _WORD_GAP = 0.03  # picture heights between the glyphs of one line
 _LOWEST_LINE = 4  # pixels
-_LEAST_GLYPH, _LEAST_LINE = 8, 24  # pixels of ink
+_LEAST_GLYPH, _LEAST_LINE, _DISTINCT = 8, 24, 100  # pixels of ink
 _TALLEST_GLYPH = 0.1  # picture heights
 _WIDEST_GLYPH = 1.8  # line heights, with the cursor that follows it
 _NARROWEST_PITCH, _WIDEST_PITCH = 0.2, 2.0  # line heights from one glyph to the next; a hotbar's slots lie further
@@ -59,10 +59,11 @@ def is_echoed(footage: Footage, taps: np.ndarray) -> bool:
     return False
 
 
-def shown_until(footage: Footage, clean: list[int], end: int) -> int:
+def shown_until(footage: Footage, clean: list[int], end: int, is_covered: np.ndarray) -> int:
     """The frame from which nothing shows of the writing that came up with typing that stops at `end`.
 
-    The `clean` frames show the game without it, and the last of them is just before the typing.
+    The `clean` frames show the game without it, and the last of them is just before the typing. Where the game
+    `is_covered`, by a menu or the chat, the writing may be hidden and come back.
     """
     step, lines = footage.count(_LOOK_EVERY / 2), []
     windows = [range(end + round(a * footage.fps), end + round(b * footage.fps) + 1, step) for a, b in _AFTER_TYPING]
@@ -74,7 +75,7 @@ def shown_until(footage: Footage, clean: list[int], end: int) -> int:
             lines += [_Line(ink[area], area, shown[-1]) for area in areas]
     # A weapon that comes to rest, or a HUD that comes back, has been seen before.
     lines = [line for line in lines if not any(line.is_in(strokes[number]) for number in clean if number in strokes)]
-    last_seen = _last_seen(footage, lines, end) + footage.count(_FADE) if lines else 0
+    last_seen = _last_seen(footage, lines, end, is_covered) + footage.count(_FADE) if lines else 0
     return min(max(last_seen, windows[0].stop), footage.length)
 
 
@@ -130,19 +131,23 @@ class _NewInk:
 
     def lines(self, strokes: np.ndarray, latest: int) -> Iterator[_Written]:
         """What appeared after the frame `latest` may be passing by."""
-        ink = (self._sign != 0) & (self._since <= latest)
-        for area in _lines(ink):
-            if _is_line(ink[area]) and len(ink[area]) <= _TALLEST_GLYPH * len(ink) and _stands_clear(ink, area):
+        is_settled = (self._sign != 0) & (self._since <= latest)
+        # Faint strokes are needed for faint writing, but join bold writing to a scene that has come to rest.
+        for ink in (is_settled, is_settled & (np.abs(strokes) > _BOLD)):
+            for area in _lines(ink):
                 own = ink[area]
-                yield _Written(len(own), *np.nonzero(own), np.abs(strokes[area][own]), self._since[area][own])
+                if len(own) <= _TALLEST_GLYPH * len(ink) and _is_line(own) and self._stands_clear(ink, area):
+                    yield _Written(len(own), *np.nonzero(own), np.abs(strokes[area][own]), self._since[area][own])
 
-
-def _stands_clear(ink: np.ndarray, area: Area) -> bool:
-    """Whether little is new just above and below. A scene that comes to rest is new all over."""
-    rows, columns = area
-    margin = rows.stop - rows.start
-    around = ink[max(rows.start - margin, 0) : rows.stop + margin, columns]
-    return bool(np.count_nonzero(ink[area]) >= _NEARLY_ALL * np.count_nonzero(around))
+    def _stands_clear(self, ink: np.ndarray, area: Area) -> bool:
+        """Whether little appeared just above and below it while it grew, as it would in a scene that moves."""
+        rows, columns = area
+        margin = rows.stop - rows.start
+        around = slice(max(rows.start - margin, 0), rows.stop + margin), columns
+        own, all_of = (self._since[where][ink[where]] for where in (area, around))
+        # A chat's history comes up with its prompt, before the first glyph.
+        begun = np.percentile(own, 25)
+        return bool(np.sum(own > begun) >= _NEARLY_ALL * np.sum(all_of > begun))
 
 
 def _follows_taps(line: _Written, taps: np.ndarray, fps: float) -> bool:
@@ -184,13 +189,15 @@ class _Line:
         self._template = (ink / np.abs(ink).sum()).astype(np.float32)
         self._top, self._columns = area[0].start, area[1]
         self.last_seen = seen
+        # A few strokes agree with a scene by chance, so they count only while they show in place without a break.
+        self.is_distinct = np.count_nonzero(ink) >= _DISTINCT
 
     def is_in(self, strokes: np.ndarray) -> bool:
         """Whether it shows just where it was last seen."""
         return bool(self._agreement(strokes, self._top, self._top)[0] >= _SEEN_BEFORE)
 
     def look_in(self, number: int, strokes: np.ndarray) -> None:
-        reach = round(_SCROLL_REACH * len(strokes))
+        reach = round(_SCROLL_REACH * len(strokes)) if self.is_distinct else 0
         first = max(self._top - reach, 0)
         agreement = self._agreement(strokes, first, self._top + reach)
         if agreement.max() >= _SCROLLED:
@@ -205,9 +212,15 @@ class _Line:
         return cv2.matchTemplate(signs, self._template, cv2.TM_CCORR)[:, 0]
 
 
-def _last_seen(footage: Footage, lines: list[_Line], start: int) -> int:
+def _last_seen(footage: Footage, lines: list[_Line], start: int, is_covered: np.ndarray) -> int:
+    in_view = np.cumsum(~is_covered) / footage.fps
+
+    def is_followed(line: _Line, number: int) -> bool:
+        patience = _PATIENCE if line.is_distinct else _FADE
+        return bool(in_view[number] - in_view[line.last_seen] <= patience)
+
     for number, picture in footage.pictures(range(start, footage.length, footage.count(_LOOK_EVERY))):
-        if not (followed := [line for line in lines if number - line.last_seen <= _PATIENCE * footage.fps]):
+        if not (followed := [line for line in lines if is_followed(line, number)]):
             break
         strokes = _strokes(picture)
         for line in followed:

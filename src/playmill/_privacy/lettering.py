@@ -5,17 +5,19 @@ photo has none.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 _ROWS = 360  # every picture is judged at this size
 _THICKEST_STROKE = 13  # pixels
+_LETTER_GAPS = 5, 13, 25  # pixels, for letters of several sizes
 _CONTRAST = 45  # levels between a letter and its ground
 _SMALLEST, _LARGEST = 9, 90  # pixels of a large letter's height
 _LEAST_ASPECT = 2.5  # a word's width over its height
-_LEAST_STROKES = 6  # that a level cut through a word meets
-_LEAST_STROKES_PER_HEIGHT = 1.2  # of a word's width
+_LEAST_STROKES = 5  # that a level cut through a word meets
+_LEAST_STROKES_PER_HEIGHT = 0.9  # of a word's width
 _DENSITY = 0.2, 0.75  # the share of a word that is ink
 _CLEAR = 0.2  # the most ink just above and below a word, as a share of its own density
 
@@ -30,15 +32,24 @@ def lightness(picture: np.ndarray) -> np.ndarray:
     return cv2.addWeighted(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 0.5, cv2.max(cv2.max(red, green), blue), 0.5, 0)
 
 
-def has_large_lettering(picture: np.ndarray) -> bool:
+class Word(NamedTuple):
+    """In shares of the picture."""
+
+    top: float
+    height: float
+    centre: float  # from the left
+
+
+def large_words(picture: np.ndarray) -> list[Word]:
     light, kernel = _resized(picture), np.ones((_THICKEST_STROKE, _THICKEST_STROKE), np.uint8)
+    words = []
     for light_or_dark in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT):
         contrast = cv2.morphologyEx(light, light_or_dark, kernel)
         # Cut at half of each stroke's own contrast, or blur would join neighbouring letters.
         ink = (contrast > _CONTRAST) & (contrast > cv2.dilate(contrast, kernel) // 2)
-        if any(_is_word(ink, *box) for gap in (5, 13) for box in _boxes(_joined(ink, gap))):
-            return True
-    return False
+        boxes = [box for gap in _LETTER_GAPS for box in _boxes(_joined(ink, gap)) if _is_word(ink, *box)]
+        words += [Word(y / _ROWS, down / _ROWS, (x + across / 2) / light.shape[1]) for x, y, across, down in boxes]
+    return words
 
 
 def has_input_field(picture: np.ndarray) -> bool:

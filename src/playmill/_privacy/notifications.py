@@ -67,7 +67,8 @@ def _lines(cells: np.ndarray) -> Iterator[_Line]:
     is_new = change[1:] > _NEW
     is_steady = (change[1:] <= _STEADY * np.maximum(step[1:], _WRITTEN)) & _is_alike(level[1:], level[:-1])
     is_writing = is_steady & (step[1:] >= _WRITTEN)
-    is_hud = (is_writing.mean(0) > 1 - _MOST) & _is_alike(level[1:], np.median(level, axis=0).astype(np.uint8))
+    is_usual = (is_writing.mean(0) > 1 - _MOST) | (is_writing[0] & is_writing[-1])
+    is_hud = is_usual & _is_alike(level[1:], np.median(level, axis=0).astype(np.uint8))
     found = np.zeros_like(is_new)
     found[1:] |= _swapped(is_steady[1:], is_new[:-1])
     found[:-1] |= _swapped(is_steady[:-1], is_new[1:])

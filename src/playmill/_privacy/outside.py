@@ -16,7 +16,7 @@ from playmill._play.screens import screen_frames, unlike
 from playmill._privacy.footage import Footage, Span
 from playmill._privacy.hints import Hints, read_hints
 from playmill._privacy.notifications import notification_spans
-from playmill._privacy.unfamiliar import NEW_LAYOUT, unfamiliar_screens
+from playmill._privacy.unfamiliar import NEW_LAYOUT, has_centred_heading, unfamiliar_screens
 from playmill._privacy.windowed import BAR, windowed_spans
 from playmill._series import mask_of, runs, smooth
 from playmill._video.source import Video
@@ -58,8 +58,12 @@ def outside_spans(motion: Motion, log: Log, inputs: Inputs, video: Video | None 
     hints, signature, frames = read_hints(motion, log, inputs), motion.signature(), motion.index.frames
     margin = round(_MARGIN * hints.fps)
     signs, screens = _signs(motion, hints), runs(screen_frames(motion), bridge=margin)
-    spans = [span for find in (_pages, _documents, _programs) for span in find(motion, signature, signs, hints)]
     footage = Footage(video, motion) if video else None
+    spans = [
+        *_pages(motion, signature, signs, hints),
+        *_documents(motion, signature, signs, hints),
+        *_programs(motion, signature, signs, hints, footage),
+    ]
     if footage:
         spans += windowed_spans(footage, hints)
         spans += unfamiliar_screens(footage, hints, screens, mask_of(spans, frames))
@@ -86,7 +90,7 @@ def _documents(motion: Motion, signature: np.ndarray, signs: _Signs, hints: Hint
             yield start, end
 
 
-def _programs(motion: Motion, signature: np.ndarray, signs: _Signs, hints: Hints) -> Iterator[Span]:
+def _programs(motion: Motion, signature: np.ndarray, signs: _Signs, hints: Hints, footage: Footage | None) -> Iterator[Span]:
     """Screens with the weaker signs."""
     for start, end in _shown(signs.window | signs.bar | signs.sheet, motion, signature):
         shown = slice(start, end)
@@ -97,7 +101,9 @@ def _programs(motion: Motion, signature: np.ndarray, signs: _Signs, hints: Hints
             continue
         is_foreign = has_window or (has_bar and has_sheet) or _is_still(shown, motion, hints.playing)
         is_foreign = is_foreign and not _is_flicker(shown, motion, signature)
-        if (is_foreign and _takes_the_games_place(shown, signature)) or _is_steady_window(shown, motion, signs):
+        if not ((is_foreign and _takes_the_games_place(shown, signature)) or _is_steady_window(shown, motion, signs)):
+            continue
+        if has_window or has_bar or not (footage and has_centred_heading(footage, (start, end))):
             yield start, end
 
 

@@ -35,19 +35,16 @@ def typed_frames(footage: Footage, timeline: Timeline, alignment: Alignment, typ
     is_typed = np.searchsorted(starts, on_the_log + timeline.unit) > np.searchsorted(ends, on_the_log, "right")
     if not is_typed.any():
         return []
-    screens, is_shown = runs(screen_frames(footage.motion)), is_typed.copy()
-    for typing in runs(is_typed):
-        is_shown[slice(*_while_shown(footage, typing, screens, is_shown))] = True
-    return runs(is_shown)
-
-
-def _while_shown(footage: Footage, typing: Span, screens: list[Span], is_shown: np.ndarray) -> Span:
     from playmill._privacy.echo import shown_until
 
+    is_screen, is_shown = screen_frames(footage.motion), is_typed.copy()
     # A login form or a chat's history is private before the first key, and after the last.
-    around = [screen for screen in screens if screen[0] < typing[1] and typing[0] < screen[1]]
-    start, end = min(span[0] for span in [typing, *around]), max(span[1] for span in [typing, *around])
-    if around and around[0][0] == 0:
-        return start, end  # with no earlier view of the game, all of its HUD would pass for new writing
-    earlier = footage.keyframes_among(~is_shown[:start], _EARLIER_FRAMES)
-    return start, shown_until(footage, [*earlier, max(start - 1, 0)], end)
+    for start, end in runs(is_typed | is_screen):
+        if not is_typed[start:end].any():
+            continue
+        is_shown[start:end] = True
+        # With no earlier view of the game, all of its HUD would pass for new writing.
+        if start or not is_screen[0]:
+            clean = [*footage.keyframes_among(~is_shown[:start], _EARLIER_FRAMES), max(start - 1, 0)]
+            is_shown[end : shown_until(footage, clean, end, is_typed | is_screen)] = True
+    return runs(is_shown)

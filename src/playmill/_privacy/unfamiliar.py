@@ -17,8 +17,12 @@ from playmill._privacy.hints import Hints
 NEW_LAYOUT = 0.45  # one minus the correlation of two thumbnails; a scene that shows through a menu keeps it lower
 _UNFOLLOWED = 0.6  # the most that two frames match, once the flow is undone, across a swap
 _SHORTEST_SECONDS = 0.6  # flashes and explosions are shorter
-_STEERED, _PLAYED = 0.15, 0.5  # shares of a screen's frames
+_STEERED, _PLAYED = 0.15, 0.8  # shares of a screen's frames; its first and last half second pass for play
 _BLANK = 0.002  # the share of pixels with detail; blank video is a fault of its own
+
+# Shares of the picture.
+_HEADING, _LOGO = 0.033, 0.07  # the least height of each
+_OFF_CENTRE = 0.04
 
 _PLAY_FRAMES = 12  # that a screen's colours are compared with
 _LEVELS = 8  # of each colour channel
@@ -31,7 +35,7 @@ def unfamiliar_screens(footage: Footage, hints: Hints, screens: list[Span], know
     spans = [span for span in _swapped_in(footage, screens) if _needs_a_look(footage, hints, span, known)]
     if not spans or not play.any():
         return
-    from playmill._privacy.lettering import has_input_field, has_large_lettering  # OpenCV is slow to import
+    from playmill._privacy.lettering import has_input_field, large_words  # OpenCV is slow to import
 
     @cache
     def colours_of(frame: int) -> list[np.ndarray]:
@@ -45,8 +49,20 @@ def unfamiliar_screens(footage: Footage, hints: Hints, screens: list[Span], know
         for _, picture in footage.pictures([(start + end) // 2]):
             own, others = _colours(picture), chain.from_iterable(map(colours_of, [*nearest, *beside]))
             is_familiar = any(np.minimum(own, other).sum() >= _FAMILIAR for other in others)
-            if has_input_field(picture) or not (is_familiar or has_large_lettering(picture)):
+            tallest = max((word.height for word in large_words(picture)), default=0)
+            is_form = tallest < _LOGO and has_input_field(picture)
+            if is_form or not (is_familiar or tallest):
                 yield start, end
+
+
+def has_centred_heading(footage: Footage, span: Span) -> bool:
+    """As a game's page of scores or settings has."""
+    from playmill._privacy.lettering import large_words  # OpenCV is slow to import
+
+    words = [word for _, picture in footage.pictures([sum(span) // 2]) for word in large_words(picture)]
+    top = min((word.top for word in words), default=0)
+    first_line = [word for word in words if word.top - top < word.height / 2]
+    return any(word.height >= _HEADING and abs(word.centre - 0.5) <= _OFF_CENTRE for word in first_line)
 
 
 def _swapped_in(footage: Footage, screens: list[Span]) -> Iterator[Span]:
