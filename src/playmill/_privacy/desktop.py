@@ -17,7 +17,7 @@ from playmill._series import runs
 # Levels.
 _LIVE = 16  # by which the play changes a pixel
 _EDGE = 6
-_PLAIN, _MARK = 20, 24  # from a title bar's colour
+_BARE, _PLAIN, _MARK, _BOLD = 9, 20, 24, 45  # from a title bar's colour
 
 # Shares of the picture's width or height.
 _SMALLEST = 0.25  # window
@@ -27,7 +27,7 @@ _PAGE, _A_WORD = 0.04, 0.0002  # of its area
 
 _NEARLY_ALL = 0.9
 _SOLID = 0.6  # the share of a rectangle that changes if a whole scene moves in it
-_MOSTLY_PLAIN = 0.7  # of a title bar
+_MOSTLY_PLAIN = 0.65  # of a title bar
 _LIVE_TITLE = 0.01  # the most of it that changes, as with a frame rate in its caption
 _INKED_ROW = 0.2  # of a row of a caption's pixels
 
@@ -104,13 +104,16 @@ def _title_bars(greys: np.ndarray, is_live: np.ndarray) -> Iterator[_Window]:
 def _strips_above(grey: np.ndarray, row: int, is_edge: np.ndarray) -> Iterator[_Window]:
     """The strips whose lowest row this is."""
     rows, columns = grey.shape
-    level = np.median(grey[row, is_edge])
     first = max(row - round(_TITLE_HEIGHTS[1] * rows) - 1, 0)
-    offsets = np.abs(grey[first : row + 1] - level)
-    for left, right in runs(offsets[-1] <= _PLAIN, bridge=1, least=_SMALLEST * columns):
+    is_level = np.abs(grey[row] - np.median(grey[row, is_edge])) <= _PLAIN
+    for left, right in runs(is_level, bridge=1, least=_SMALLEST * columns):
         if is_edge[left:right].mean() < _MOSTLY_PLAIN:
             continue
-        is_bar = (offsets[:, left:right] <= _PLAIN).mean(1) > _MOSTLY_PLAIN
+        # Its colour may shade from one row to the next.
+        strip = grey[first : row + 1, left:right]
+        levels = np.median(strip, axis=1, keepdims=True)
+        is_bar = (np.abs(strip - levels) <= _BARE).mean(1) > _MOSTLY_PLAIN
+        is_bar[:-1] &= np.abs(np.diff(levels[:, 0])) <= _PLAIN
         top = first + int(np.flatnonzero(~is_bar).max(initial=-1)) + 1
         has_height = _TITLE_HEIGHTS[0] <= (row + 1 - top) / rows <= _TITLE_HEIGHTS[1]
         if has_height and _has_caption(grey[top : row + 1, left:right, None]):
@@ -125,6 +128,8 @@ def _is_marked(bar: np.ndarray) -> np.ndarray:
 def _has_caption(bar: np.ndarray) -> bool:
     """A word of small print, with room above and below it."""
     is_marked, height = _is_marked(bar), len(bar)
+    if np.ptp(bar[1:-1], axis=1).max(initial=0) < _BOLD:
+        return False
     words = runs(is_marked.any(0), bridge=height // 3, least=_SHORTEST_CAPTION * height)
     return any(np.mean(is_marked[:, left:right].mean(1) > _INKED_ROW) <= _TALLEST_CAPTION for left, right in words)
 

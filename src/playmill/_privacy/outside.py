@@ -90,7 +90,9 @@ def _documents(motion: Motion, signature: np.ndarray, signs: _Signs, hints: Hint
             yield start, end
 
 
-def _programs(motion: Motion, signature: np.ndarray, signs: _Signs, hints: Hints, footage: Footage | None) -> Iterator[Span]:
+def _programs(
+    motion: Motion, signature: np.ndarray, signs: _Signs, hints: Hints, footage: Footage | None
+) -> Iterator[Span]:
     """Screens with the weaker signs."""
     for start, end in _shown(signs.window | signs.bar | signs.sheet, motion, signature):
         shown = slice(start, end)

@@ -13,6 +13,7 @@ import numpy as np
 from playmill._play.screens import unlike
 from playmill._privacy.footage import Footage, Span
 from playmill._privacy.hints import Hints
+from playmill._series import mask_of
 
 NEW_LAYOUT = 0.45  # one minus the correlation of two thumbnails; a scene that shows through a menu keeps it lower
 _UNFOLLOWED = 0.6  # the most that two frames match, once the flow is undone, across a swap
@@ -31,8 +32,8 @@ _FAMILIAR = 0.5  # the share of two pictures' colours that is the same
 
 def unfamiliar_screens(footage: Footage, hints: Hints, screens: list[Span], known: np.ndarray) -> Iterator[Span]:
     """`screens` are the still ones. The `known` frames are left out already."""
-    play = hints.playing & ~known
     spans = [span for span in _swapped_in(footage, screens) if _needs_a_look(footage, hints, span, known)]
+    play = hints.playing & ~known & ~mask_of(spans, footage.length)
     if not spans or not play.any():
         return
     from playmill._privacy.lettering import has_input_field, large_words  # OpenCV is slow to import
