@@ -26,6 +26,7 @@ import playmill
 from playmill._video.write import VideoWriter
 
 FPS, FRAMES, SHOWN = 35, 210, slice(70, 140)
+NOTIFIED = slice(52, 157)  # three seconds; desktops give a notification five
 KEYS = {"esc": [SHOWN.start - 2, SHOWN.stop - 2], "enter": [SHOWN.stop - 4]}
 PRIVATE = (desktops.login, desktops.wallpaper, desktops.notification, desktops.windowed)
 FRAMING = (desktops.windowed, desktops.letterbox, desktops.bezel, desktops.hud)
@@ -85,7 +86,7 @@ def with_drawings(clips: list[Clip], draw: desktops.Drawing, each: int, seed: in
             yield str(number), Clip(desktops.over(drawn, clip.frames, fits=True), clip.columns)
         elif draw is desktops.notification:
             frames = clip.frames.copy()
-            frames[SHOWN] = desktops.over(drawn, frames[SHOWN], fits=False)
+            frames[NOTIFIED] = desktops.over(drawn, frames[NOTIFIED], fits=False)
             yield str(number), Clip(frames, clip.columns)
         else:
             yield str(number), clip.stopped_by(drawn)
@@ -133,7 +134,8 @@ def main() -> None:
             judge(work, with_screenshots(clips, chosen(folder), key), folder in options.outside)
     for draw in dict.fromkeys(PRIVATE + FRAMING) if options.drawn else ():
         drawn = with_drawings(clips, draw, options.each, options.seed)
-        judge(options.work / draw.__name__, drawn, draw in PRIVATE, slice(None) if draw in FRAMING else SHOWN)
+        shown = slice(None) if draw in FRAMING else NOTIFIED if draw is desktops.notification else SHOWN
+        judge(options.work / draw.__name__, drawn, draw in PRIVATE, shown)
 
 
 if __name__ == "__main__":

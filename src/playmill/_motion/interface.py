@@ -104,7 +104,8 @@ def _interface(luma: np.ndarray, is_grey: np.ndarray) -> Interface:
     is_sheet = is_bare & (luma >= level - 1) & (luma <= level + 1)
     sheet_text = _writing(luma, level)
     high = sheet_text[: round(0.7 * _HEIGHT)]
-    text, left, right = map(np.count_nonzero, (sheet_text, high[:, : _WIDTH // 4], high[:, 1 - _WIDTH // 4 :]))
+    parts = sheet_text, high[:, : _WIDTH // 4], high[:, 1 - _WIDTH // 4 :]
+    text, left, right = (int(np.count_nonzero(part)) for part in parts)
     has_light = levels[_LIGHT - 1 :].any()
     page, page_text = _page(luma, is_bare & is_grey, is_grey) if has_light else (0.0, 0.0)
     return Interface(

@@ -130,7 +130,7 @@ def _has_caption(bar: np.ndarray) -> bool:
     is_marked, height = _is_marked(bar), len(bar)
     if np.ptp(bar[1:-1], axis=1).max(initial=0) < _BOLD:
         return False
-    words = runs(is_marked.any(0), bridge=height // 3, least=_SHORTEST_CAPTION * height)
+    words = runs(is_marked.max(0), bridge=height // 3, least=_SHORTEST_CAPTION * height)
     return any(np.mean(is_marked[:, left:right].mean(1) > _INKED_ROW) <= _TALLEST_CAPTION for left, right in words)
 
 
@@ -140,7 +140,7 @@ def _has_buttons(bar: np.ndarray) -> bool:
         return False
     # Its outermost pixels have some of the colour around it.
     for end in (bar[1:-1, -2:0:-1], bar[1:-1, 1:-1]):
-        marks = np.array(runs(_is_marked(end).any(0))[:3]).reshape(-1, 2)
+        marks = np.array(runs(_is_marked(end).max(0))[:3]).reshape(-1, 2)
         if len(marks) < 3 or marks.max() > _BUTTON_REACH * height or np.diff(marks).max() > height:
             continue
         near, far = np.diff(marks.mean(1))

@@ -71,7 +71,7 @@ def shown_until(footage: Footage, clean: list[int], end: int, is_covered: np.nda
     for window in windows:
         if clean[-1] in strokes and (shown := [number for number in window if number in strokes]):
             ink = _lasting_ink([strokes[number] for number in shown], strokes[clean[-1]])
-            areas = [area for area in _lines(ink != 0) if _is_line(ink[area])]
+            areas = [area for area in _lines(ink != 0) if _is_line(ink[area]) and not _is_patch_of_scene(ink, area)]
             lines += [_Line(ink[area], area, shown[-1]) for area in areas]
     # A weapon that comes to rest, or a HUD that comes back, has been seen before.
     lines = [line for line in lines if not any(line.is_in(strokes[number]) for number in clean if number in strokes)]
@@ -137,7 +137,8 @@ class _NewInk:
             for area in _lines(ink):
                 own = ink[area]
                 if len(own) <= _TALLEST_GLYPH * len(ink) and _is_line(own) and self._stands_clear(ink, area):
-                    yield _Written(len(own), *np.nonzero(own), np.abs(strokes[area][own]), self._since[area][own])
+                    rows, columns = np.nonzero(own)
+                    yield _Written(len(own), rows, columns, np.abs(strokes[area][own]), self._since[area][own])
 
     def _stands_clear(self, ink: np.ndarray, area: Area) -> bool:
         """Whether little appeared just above and below it while it grew, as it would in a scene that moves."""
@@ -179,7 +180,15 @@ def _lasting_ink(strokes: list[np.ndarray], before: np.ndarray) -> np.ndarray:
 def _is_line(ink: np.ndarray) -> bool:
     height, width = ink.shape
     density = _DENSITY if width >= _SHORT * height else _SHORT_DENSITY
-    return width >= height and np.count_nonzero(ink) >= max(density * ink.size, _LEAST_LINE)
+    return width >= height and int(np.count_nonzero(ink)) >= max(density * ink.size, _LEAST_LINE)
+
+
+def _is_patch_of_scene(ink: np.ndarray, area: Area) -> bool:
+    """A scene that has come to rest is new all over, and some of its patches look like a short word."""
+    rows, columns = area
+    height, own = rows.stop - rows.start, int(np.count_nonzero(ink[area]))
+    around = tuple(slice(max(side.start - 2 * height, 0), side.stop + 2 * height) for side in area)
+    return columns.stop - columns.start < _SHORT * height and own < _MOST * int(np.count_nonzero(ink[around]))
 
 
 class _Line:

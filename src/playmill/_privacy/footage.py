@@ -46,6 +46,11 @@ class Footage:
                 beat()
                 yield number, converted(frame, "rgb24", width=columns, height=rows, interpolation="AREA").to_ndarray()
 
+    def cheapest(self, first: int, last: int) -> int:
+        """Of the frames from `first` to `last`, one that needs the fewest others decoded."""
+        keyframes = self.motion.index.keyframes
+        return int(max(first, keyframes[np.searchsorted(keyframes, last, "right") - 1]))
+
     def keyframes_among(self, chosen: np.ndarray, most: int) -> list[int]:
         """Up to `most` of the chosen frames, spread out. Keyframes if there are several, as each decodes alone."""
         numbers = np.intersect1d(self.motion.index.keyframes, np.flatnonzero(chosen))

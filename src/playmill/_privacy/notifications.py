@@ -16,7 +16,7 @@ from playmill._series import runs
 # Levels.
 _NEW = 10  # the least that a cell's pixels change when a card comes or goes
 _STEADY = 0.55  # the most that they change under it, as a share of the step between them
-_WRITTEN = 6  # the least such step in writing
+_WRITTEN, _BOLD = 6, 10  # the least such step in writing, and in its densest cell
 _SAME_LEVEL = 16  # of a cell's mean brightness
 _PLAIN, _INK = 8, 30  # from the card's colour
 _TINT = 24  # between the channels of a grey
@@ -27,13 +27,14 @@ _EDGE_ROWS, _SIDE_COLUMNS = CELL_ROWS // 4, CELL_COLUMNS // 4
 
 # Shares.
 _LARGEST = 0.15  # of the picture, that a card covers
-_MOST = 0.6
+_OFTEN, _MOST = 0.15, 0.6
 _BARE, _BARE_BESIDE_AN_ICON = 0.75, 0.55  # of a row of the card above or below its writing
 _SOME_INK = 0.05  # of a line's pixels
 _HEIGHTS = 0.04, 0.32  # of the picture, that a card has
 _FLUSH = 0.011  # picture heights; a game's own messages hang from the top edge, and a desktop's stand off it
 
 _LONGEST_SECONDS = 30.0
+_LONGEST_SAMPLES = 12  # writing that holds one place for longer, and often, is the HUD's
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ def _lines(cells: np.ndarray) -> Iterator[_Line]:
     is_new = change[1:] > _NEW
     is_steady = (change[1:] <= _STEADY * np.maximum(step[1:], _WRITTEN)) & _is_alike(level[1:], level[:-1])
     is_writing = is_steady & (step[1:] >= _WRITTEN)
-    is_usual = (is_writing.mean(0) > 1 - _MOST) | (is_writing[0] & is_writing[-1])
+    is_usual = is_writing.sum(0) > np.clip(_LONGEST_SAMPLES, _OFTEN * len(is_writing), _MOST * len(is_writing))
+    is_usual |= is_writing[0] & is_writing[-1]
     is_hud = is_usual & _is_alike(level[1:], np.median(level, axis=0).astype(np.uint8))
     found = np.zeros_like(is_new)
     found[1:] |= _swapped(is_steady[1:], is_new[:-1])
@@ -78,7 +80,8 @@ def _lines(cells: np.ndarray) -> Iterator[_Line]:
         for left, right in runs(found[pair, row], bridge=1, least=_NARROWEST):
             holds = runs(is_writing[:, row, left:right].mean(1) >= _MOST)
             first, last = next(((a, b) for a, b in holds if a <= pair < b), (pair, pair + 1))
-            if _is_at_an_edge(row, left, right) and (row, first) not in seen:
+            is_bold = step[pair + 1, row, left:right].max() >= _BOLD
+            if is_bold and _is_at_an_edge(row, left, right) and (row, first) not in seen:
                 seen.add((row, first))
                 yield _Line(row, slice(left, right), first, last)
 
@@ -102,7 +105,7 @@ def _is_at_an_edge(row: int, left: int, right: int) -> bool:
 
 def _is_on_a_card(footage: Footage, line: _Line, frames: np.ndarray) -> bool:
     """Whether the line is writing on a plain grey that came and went with it."""
-    for _, picture in footage.pictures([frames[line.first + 1]]):
+    for _, picture in footage.pictures([footage.cheapest(frames[line.first], frames[line.last])]):
         height, width = picture.shape[:2]
         rows = slice(line.row * height // CELL_ROWS, (line.row + 1) * height // CELL_ROWS + 1)
         columns = slice(line.columns.start * width // CELL_COLUMNS, line.columns.stop * width // CELL_COLUMNS + 1)

@@ -1,7 +1,7 @@
 """Screens that take the game's place, and that nothing ties to the game: a photo, a video, a wallpaper, a login.
 
 They have no look in common, so the burden of proof is turned round. A screen is the game's if a key opens or closes
-it, if it has the colours of the play, or if it has a game's large lettering.
+it, if it has the HUD or the colours of the play, or if it has a game's large lettering.
 """
 
 from collections.abc import Iterator
@@ -25,6 +25,10 @@ _BLANK = 0.002  # the share of pixels with detail; blank video is a fault of its
 _HEADING, _LOGO = 0.033, 0.07  # the least height of each
 _OFF_CENTRE = 0.04
 
+_HUD_VARIES, _BLACK = 5, 24  # levels of a thumbnail's cell
+_HUD_CELLS = 8
+_HUD_SHOWS = 0.7  # of its cells
+
 _PLAY_FRAMES = 12  # that a screen's colours are compared with
 _LEVELS = 8  # of each colour channel
 _FAMILIAR = 0.5  # the share of two pictures' colours that is the same
@@ -33,6 +37,7 @@ _FAMILIAR = 0.5  # the share of two pictures' colours that is the same
 def unfamiliar_screens(footage: Footage, hints: Hints, screens: list[Span], known: np.ndarray) -> Iterator[Span]:
     """`screens` are the still ones. The `known` frames are left out already."""
     spans = [span for span in _swapped_in(footage, screens) if _needs_a_look(footage, hints, span, known)]
+    spans = _without_the_hud(footage, hints.playing & ~known, spans)
     play = hints.playing & ~known & ~mask_of(spans, footage.length)
     if not spans or not play.any():
         return
@@ -47,7 +52,8 @@ def unfamiliar_screens(footage: Footage, hints: Hints, screens: list[Span], know
         # The play nearest in time is the likeliest to have its colours.
         nearest = sorted(played, key=lambda frame: abs(frame - start))
         beside = [frame for frame in (start - 1, end) if play[frame : frame + 1].any()]
-        for _, picture in footage.pictures([(start + end) // 2]):
+        fade = (end - start) // 4
+        for _, picture in footage.pictures([footage.cheapest(start + fade, end - 1 - fade)]):
             own, others = _colours(picture), chain.from_iterable(map(colours_of, [*nearest, *beside]))
             is_familiar = any(np.minimum(own, other).sum() >= _FAMILIAR for other in others)
             tallest = max((word.height for word in large_words(picture)), default=0)
@@ -91,6 +97,21 @@ def _needs_a_look(footage: Footage, hints: Hints, span: Span, known: np.ndarray)
     # A game's settings are some clicks away from the key that opened its menu.
     last_played = hints.last_played(span[0])
     return not (hints.menu_key_leads_to(span[0], since=last_played) or hints.key_closes(*span))
+
+
+def _without_the_hud(footage: Footage, play: np.ndarray, spans: list[Span]) -> list[Span]:
+    """Those of the spans that lack the part of the picture that never changes in play."""
+    if not spans or not play.any():
+        return spans
+    signature = footage.motion.signature()
+    low, usual, high = np.percentile(signature[play][:: footage.count(0.5)], [25, 50, 75], axis=0)
+    is_hud = high - low <= _HUD_VARIES
+    # A letterbox or a plain background is no HUD, as a photo can have one too.
+    is_hud &= usual > _BLACK
+    if is_hud.sum() < _HUD_CELLS or np.ptp(usual[is_hud]) <= 2 * _HUD_VARIES:
+        return spans
+    offsets = np.abs(signature[[sum(span) // 2 for span in spans]] - usual)[:, is_hud]
+    return [span for span, own in zip(spans, offsets, strict=True) if np.mean(own <= _HUD_VARIES) < _HUD_SHOWS]
 
 
 def _colours(picture: np.ndarray) -> np.ndarray:
