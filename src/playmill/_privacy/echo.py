@@ -5,6 +5,7 @@ Nothing is read. Writing is told from the scene by its thin upright strokes, whi
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
@@ -17,6 +18,8 @@ Area = tuple[slice, slice]  # rows and columns
 _STROKE_REACH = 0.02  # picture heights: a stroke is lighter or darker than this much of its row
 _INK, _BOLD = 14, 40  # levels: the least contrast of a stroke, and of a glyph's strongest
 
+_COMPARED = 4  # frames without the text
+
 _WORD_GAP = 0.03  # picture heights between the glyphs of one line
 _LOWEST_LINE = 4  # pixels
 _LEAST_GLYPH, _LEAST_LINE, _DISTINCT = 8, 24, 100  # pixels of ink
@@ -26,7 +29,7 @@ _NARROWEST_PITCH, _WIDEST_PITCH = 0.2, 2.0  # line heights from one glyph to the
 _MOST = 0.6  # of the taps must each put up a glyph
 _ENOUGH_GLYPHS = 4  # however many taps there are, as the first may have been steps
 _NEARLY_ALL = 0.8  # of the ink among those glyphs must have come with a tap
-_DENSITY, _SHORT_DENSITY = 0.2, 0.33  # the least share of a line that is ink, and of a short one
+_DENSITY, _SHORT_DENSITY = 0.2, 0.3  # the least share of a line that is ink, and of a short one
 _SHORT = 3.0  # times as wide as high; a number or a face that changes in the HUD is short, and only partly new
 
 # Seconds.
@@ -68,13 +71,15 @@ def shown_until(footage: Footage, clean: list[int], end: int, is_covered: np.nda
     step, lines = footage.count(_LOOK_EVERY / 2), []
     windows = [range(end + round(a * footage.fps), end + round(b * footage.fps) + 1, step) for a, b in _AFTER_TYPING]
     strokes = {number: _strokes(picture) for number, picture in footage.pictures(sorted({*clean}.union(*windows)))}
-    for window in windows:
-        if clean[-1] in strokes and (shown := [number for number in window if number in strokes]):
-            ink = _lasting_ink([strokes[number] for number in shown], strokes[clean[-1]])
+    without = [strokes[number] for number in clean if number in strokes]
+    # Another message may have stood in the same place just before, so several frames are compared with.
+    for window, before in product(windows, without[-_COMPARED:]):
+        if shown := [number for number in window if number in strokes]:
+            ink = _lasting_ink([strokes[number] for number in shown], before)
             areas = [area for area in _lines(ink != 0) if _is_line(ink[area]) and not _is_patch_of_scene(ink, area)]
             lines += [_Line(ink[area], area, shown[-1]) for area in areas]
     # A weapon that comes to rest, or a HUD that comes back, has been seen before.
-    lines = [line for line in lines if not any(line.is_in(strokes[number]) for number in clean if number in strokes)]
+    lines = [line for line in lines if not any(map(line.is_in, without))]
     last_seen = _last_seen(footage, lines, end, is_covered) + footage.count(_FADE) if lines else 0
     return min(max(last_seen, windows[0].stop), footage.length)
 

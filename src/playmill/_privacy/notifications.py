@@ -18,7 +18,7 @@ _NEW = 10  # the least that a cell's pixels change when a card comes or goes
 _STEADY = 0.55  # the most that they change under it, as a share of the step between them
 _WRITTEN, _BOLD = 6, 10  # the least such step in writing, and in its densest cell
 _SAME_LEVEL = 16  # of a cell's mean brightness
-_PLAIN, _INK = 8, 30  # from the card's colour
+_EXACT, _PLAIN, _INK = 4, 8, 30  # from the card's colour
 _TINT = 24  # between the channels of a grey
 
 # Cells.
@@ -31,8 +31,10 @@ _OFTEN, _MOST = 0.15, 0.6
 _BARE, _BARE_BESIDE_AN_ICON = 0.75, 0.55  # of a row of the card above or below its writing
 _SOME_INK = 0.05  # of a line's pixels
 _HEIGHTS = 0.04, 0.32  # of the picture, that a card has
+_MARGINS = 0.015  # picture heights, above and below its writing together
 _FLUSH = 0.011  # picture heights; a game's own messages hang from the top edge, and a desktop's stand off it
 
+_EDGE = 4  # pixels, in which a card's colour must end
 _LONGEST_SECONDS = 30.0
 _LONGEST_SAMPLES = 12  # writing that holds one place for longer, and often, is the HUD's
 
@@ -69,7 +71,6 @@ def _lines(cells: np.ndarray) -> Iterator[_Line]:
     is_steady = (change[1:] <= _STEADY * np.maximum(step[1:], _WRITTEN)) & _is_alike(level[1:], level[:-1])
     is_writing = is_steady & (step[1:] >= _WRITTEN)
     is_usual = is_writing.sum(0) > np.clip(_LONGEST_SAMPLES, _OFTEN * len(is_writing), _MOST * len(is_writing))
-    is_usual |= is_writing[0] & is_writing[-1]
     is_hud = is_usual & _is_alike(level[1:], np.median(level, axis=0).astype(np.uint8))
     found = np.zeros_like(is_new)
     found[1:] |= _swapped(is_steady[1:], is_new[:-1])
@@ -78,12 +79,22 @@ def _lines(cells: np.ndarray) -> Iterator[_Line]:
     seen = set()
     for pair, row in np.argwhere(found.sum(2) >= _NARROWEST).tolist():
         for left, right in runs(found[pair, row], bridge=1, least=_NARROWEST):
-            holds = runs(is_writing[:, row, left:right].mean(1) >= _MOST)
-            first, last = next(((a, b) for a, b in holds if a <= pair < b), (pair, pair + 1))
+            shows = _samples_with(cells[:, :2, row, left:right], pair + 1)
+            first, last = next((start, end - 1) for start, end in runs(shows) if start <= pair < end)
+            if shows[0] and shows[-1]:
+                continue  # a HUD that something covered for a while
             is_bold = step[pair + 1, row, left:right].max() >= _BOLD
             if is_bold and _is_at_an_edge(row, left, right) and (row, first) not in seen:
                 seen.add((row, first))
                 yield _Line(row, slice(left, right), first, last)
+
+
+def _samples_with(line: np.ndarray, sample: int) -> np.ndarray:
+    """Whether each sample has much the same level and steps in a line's cells as this one, and the one before it."""
+    is_same = np.abs(line.astype(np.int16) - line[sample]).max(1) <= _PLAIN
+    shows = is_same.mean(1) >= _MOST
+    shows[sample - 1] = True
+    return shows
 
 
 def _swapped(is_steady: np.ndarray, is_new: np.ndarray) -> np.ndarray:
@@ -134,9 +145,13 @@ def _commonest_colour(pixels: np.ndarray) -> np.ndarray:
 def _card_around(offsets: np.ndarray, line: slice) -> slice | None:
     """The rows from a bare one above the line to a bare one below it. `offsets` are from the card's colour."""
     height, middle = len(offsets), (line.start + line.stop) // 2
-    shares = np.mean(offsets <= _PLAIN, axis=1) * (np.abs(np.arange(height) - middle) < _HEIGHTS[1] * height / 2)
-    bare = np.flatnonzero(shares >= _BARE_BESIDE_AN_ICON)
-    if np.sum(shares >= _BARE) < 2 or not bare[0] < middle < bare[-1]:
+    is_near = np.abs(np.arange(height) - middle) < _HEIGHTS[1] * height / 2
+    bare = np.flatnonzero(is_near & (np.mean(offsets <= _PLAIN, axis=1) >= _BARE_BESIDE_AN_ICON))
+    # A scene or a textured HUD is never as plain as a card's margin.
+    is_margin = is_near & (np.mean(offsets <= _EXACT, axis=1) >= _BARE)
+    if is_margin.sum() < _MARGINS * height or not bare[0] < middle < bare[-1]:
         return None
     is_card = bare[-1] - bare[0] >= _HEIGHTS[0] * height and bare[0] >= _FLUSH * height
-    return slice(bare[0], bare[-1] + 1) if is_card else None
+    # The colour of a dark scene behind a game's message goes on and on.
+    beyond = np.concatenate([offsets[: bare[0]][-_EDGE:], offsets[bare[-1] + 1 :][:_EDGE]])
+    return slice(bare[0], bare[-1] + 1) if is_card and np.mean(beyond <= _PLAIN) < 1 - _MOST else None

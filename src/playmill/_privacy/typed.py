@@ -10,7 +10,7 @@ from playmill._series import runs
 
 LogSpan = tuple[float, float]
 
-_EARLIER_FRAMES = 12  # that show what the game looks like without the text
+_CLEAN_FRAMES = 12  # that show what the game looks like without the text
 
 
 def echoed_bursts(footage: Footage, timeline: Timeline, alignment: Alignment) -> tuple[LogSpan, ...]:
@@ -43,8 +43,10 @@ def typed_frames(footage: Footage, timeline: Timeline, alignment: Alignment, typ
         if not is_typed[start:end].any():
             continue
         is_shown[start:end] = True
-        # With no earlier view of the game, all of its HUD would pass for new writing.
-        if start or not is_screen[0]:
-            clean = [*footage.keyframes_among(~is_shown[:start], _EARLIER_FRAMES), max(start - 1, 0)]
-            is_shown[end : shown_until(footage, clean, end, is_typed | is_screen)] = True
+        is_clean = np.arange(footage.length) < start
+        if start == 0:
+            # With no earlier view of the game, its HUD would pass for new writing. A late view must serve.
+            is_clean[(end + footage.length) // 2 :] = True
+        clean = [*footage.keyframes_among(is_clean & ~is_shown, _CLEAN_FRAMES), max(start - 1, 0)]
+        is_shown[end : shown_until(footage, clean, end, is_typed | is_screen)] = True
     return runs(is_shown)
