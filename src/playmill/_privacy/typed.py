@@ -11,6 +11,7 @@ from playmill._series import runs
 LogSpan = tuple[float, float]
 
 _CLEAN_FRAMES = 12  # that show what the game looks like without the text
+_LATE = 0.1  # the last share of what follows the typing
 
 
 def echoed_bursts(footage: Footage, timeline: Timeline, alignment: Alignment) -> tuple[LogSpan, ...]:
@@ -44,9 +45,9 @@ def typed_frames(footage: Footage, timeline: Timeline, alignment: Alignment, typ
             continue
         is_shown[start:end] = True
         is_clean = np.arange(footage.length) < start
-        if start == 0:
+        if start == 0 and is_screen[0]:
             # With no earlier view of the game, its HUD would pass for new writing. A late view must serve.
-            is_clean[(end + footage.length) // 2 :] = True
+            is_clean[footage.length - round(_LATE * (footage.length - end)) :] = True
         clean = [*footage.keyframes_among(is_clean & ~is_shown, _CLEAN_FRAMES), max(start - 1, 0)]
         is_shown[end : shown_until(footage, clean, end, is_typed | is_screen)] = True
     return runs(is_shown)
