@@ -42,7 +42,7 @@ _PATIENCE = 2.0  # a line can be lost for this long against a scene of its own b
 _FADE = 0.5
 
 # Agreement with a line's strokes, from -1 to 1.
-_SAME_PLACE, _SCROLLED, _SEEN_BEFORE = 0.5, 0.75, 0.9
+_SAME_PLACE, _SCROLLED, _SEEN_BEFORE = 0.5, 0.75, 0.8
 _SCROLL_REACH = 0.15  # picture heights by which newer messages push a line at once
 
 
