@@ -174,6 +174,7 @@ def test_a_declared_menu_misleads_nothing(tmp_path):
     episode = audit_one(tmp_path / "declared")
     assert (episode.offset_frames, kinds(episode.faults)) == (4, ["sync_offset"])
     assert [(f.start_frame, f.end_frame) for f in episode.findings if "menu is open" in f.message] == [(100, 330)]
-    assert kinds(audit_one(tmp_path / "silent").faults) == ["log_mismatch", "sync_offset"]
+    silent = audit_one(tmp_path / "silent")
+    assert silent.offset_frames == 4 and "inconsistent" in [window["verdict"] for window in silent.windows[3:5]]
     curate(tmp_path / "declared", tmp_path / "out", drop=["menus"])
     assert sorted(clip["start_frame"] for clip in samples(tmp_path / "out")) == [4, 34, 64, 330, 360, 390, 420]

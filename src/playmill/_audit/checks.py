@@ -79,7 +79,8 @@ class Comparison:
     @cached_property
     def activity(self) -> Activity:
         if self.arm:
-            offset, fps = self.sync.alignment.offsets[0] if self.sync else self.lag, self.timeline.fps
+            alignment, fps = self.repair.alignment, self.timeline.fps
+            offset = self.lag + alignment.offset_at(np.arange(self.timeline.frames + 1), self.timeline.positions)
             return Activity.of_motion(are_moving(aligned_steps(self.timeline, self.arm.following, offset), fps), fps)
         is_acting = smooth((np.abs(self.play.actions) > DEAD_ZONE).any(1) & self.play.covered, 5) > 0
         if self.pairing is None:

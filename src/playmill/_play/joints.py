@@ -122,9 +122,9 @@ def joint_steps(timeline: Timeline, following: Following | None, positions: np.n
     return dict(zip(names, np.nan_to_num(np.diff(state, axis=0) / _scales(state)).T, strict=True))
 
 
-def aligned_steps(timeline: Timeline, following: Following | None, offset: float) -> np.ndarray:
+def aligned_steps(timeline: Timeline, following: Following | None, offset: float | np.ndarray) -> np.ndarray:
     """(frames, joints): their motion in each step of a picture that trails the log by `offset`."""
-    steps = joint_steps(timeline, following, timeline.positions - offset)
+    steps = joint_steps(timeline, following, np.maximum.accumulate(timeline.positions - offset))
     return np.reshape([own[: timeline.frames] for own in steps.values()], (-1, timeline.frames)).T
 
 

@@ -143,7 +143,7 @@ def _is_private(case: Case, motion: Motion) -> np.ndarray:
         return mask_of([(f.start_frame, f.end_frame) for f in case.result.faults if f.kind in PRIVATE], frames)
     # Without its log, a recording was not searched.
     nothing = Inputs(np.zeros((frames, 0), np.float32), np.zeros((frames, 0)), np.ones(frames, bool))
-    return mask_of(outside_spans(motion, EventLog({}, {}), nothing), frames)
+    return mask_of(outside_spans(motion, EventLog({}, {}), nothing, case.recording.video), frames)
 
 
 def _thumbnails(case: Case, motion: Motion, fault: Finding) -> list[tuple[int, str]]:
