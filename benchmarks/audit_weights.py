@@ -26,9 +26,12 @@ from playmill._motion.record import Motion
 from playmill._play.play import load_timeline
 from playmill._run.pool import Pool, no_progress
 
-FALSE_ALARM = 6  # misses that are as bad as one sound span that is faulted
+# Misses that are as bad as one sound span that is faulted. Most planted silences are in clips of a moving view.
+FALSE_ALARM = {("missing_input", "view"): 30}
+USUAL_FALSE_ALARM = 6
+LEAST_AGAINST = {"steadiness": -4.0}  # few spans are steady, and a coasting car must never be faulted
 RIDGE = 0.1
-AGAINST = ("new_screen", "restful", "recurs", "same_leap")  # the signs that speak against a fault
+AGAINST = ("steadiness", "new_screen", "restful", "recurs", "same_leap")  # the signs that speak against a fault
 
 
 class Example(NamedTuple):
@@ -40,9 +43,13 @@ class Example(NamedTuple):
 
 def compared(video: Path) -> Comparison:
     import pickle, hashlib  # DEV
+
     f = Path("/tmp/g/cmp") / hashlib.md5(str(video).encode()).hexdigest()  # DEV
-    if not f.exists(): f.write_bytes(pickle.dumps(_compared(video)))  # DEV
+    if not f.exists():
+        f.write_bytes(pickle.dumps(_compared(video)))  # DEV
     return pickle.loads(f.read_bytes())  # DEV
+
+
 def _compared(video: Path) -> Comparison:  # DEV
     (recording,) = find_recordings(video)
     assert recording.video
@@ -68,7 +75,7 @@ def examples(video: Path, kind: str, planted: tuple[int, int] | None) -> Iterato
 
 
 def of_titles(titles: Path, work: Path, kind: str) -> Iterator[Example]:
-    for video in [video for title in sorted(titles.iterdir()) for video in sorted(title.glob("*.mp4"))[:8]]:
+    for video in [video for title in sorted(titles.iterdir()) for video in sorted(title.glob("*.mp4"))]:
         yield from examples(video, kind, None)
         if not (work / "frozen" / video.parent.name / video.name).exists():
             continue
@@ -94,13 +101,13 @@ def of_clips(clips: Path, kind: str) -> Iterator[Example]:
                 yield from examples(damaged, kind, (int(differs[0]), int(differs[-1])))
 
 
-def fitted(found: list[Example], names: tuple[str, ...]) -> np.ndarray:
+def fitted(found: list[Example], names: tuple[str, ...], false_alarm: float) -> np.ndarray:
     """Logistic regression, in which each sign may only count the way that it should. The last weight is the bias."""
     x = np.array([[*example.signs, 1] for example in found])
     sign = np.array([1 if example.is_fault else -1 for example in found])
-    cost = np.where(sign > 0, 1, FALSE_ALARM)
+    cost = np.where(sign > 0, 1, false_alarm)
 
-    bounds = [(None, 0) if name in AGAINST else (0, None) for name in names]
+    bounds = [(None, LEAST_AGAINST.get(name, 0)) if name in AGAINST else (0, None) for name in names]
 
     def loss(weights: np.ndarray) -> float:
         return cost @ np.logaddexp(0, -sign * (x @ weights)) + RIDGE * weights[:-1] @ weights[:-1]
@@ -116,13 +123,16 @@ def main() -> None:
     args = parser.parse_args()
     os.environ.setdefault("PLAYMILL_CACHE", str(args.work / "cache"))
     for kind, signs in (("missing_input", lost_input.Signs), ("frozen_video", freezes.Signs)):
-        if kind not in os.environ.get("KINDS", kind): continue  # DEV
+        if kind not in os.environ.get("KINDS", kind):
+            continue  # DEV
         found = [example for titles in args.titles for example in of_titles(titles, args.work, kind)]
         found += of_clips(args.clips, kind) if args.clips else ()
-        __import__("pickle").dump([(tuple(e.signs), e.is_fault, e.where) for e in found], open(f"/tmp/g/{kind}.pk", "wb"))  # DEV
+        __import__("pickle").dump(
+            [(tuple(e.signs), e.is_fault, e.where) for e in found], open(f"/tmp/g/{kind}.pk", "wb")
+        )  # DEV
         for scene in ("view", "sprites"):
             chosen = [example for example in found if example.scene == scene]
-            *weights, bias = fitted(chosen, signs._fields).tolist()
+            *weights, bias = fitted(chosen, signs._fields, FALSE_ALARM.get((kind, scene), USUAL_FALSE_ALARM)).tolist()
             print(f'{kind}: "{scene}": ({signs(*weights)}, {bias}),')
             for is_fault, name in ((True, "planted"), (False, "sound")):
                 odds = {own.where: np.dot(weights, own.signs) + bias for own in chosen if own.is_fault == is_fault}

@@ -66,13 +66,13 @@ def _nats(evidence: Evidence, start: int, end: int, drift: float, lag: float) ->
     return evidence.at(steps, _line(steps, drift, lag))
 
 
-def best_path(evidence: Evidence, track: Track, surplus: int, grain: int) -> Path:
+def best_path(evidence: Evidence, track: Track, surplus: int, grain: int, likely_drift: float = 0) -> Path:
     """A change of `grain` frames or fewer may be no more than a response that wavers."""
     best = _with_jumps(evidence, track, 0.0, grain)
     if best.is_straight and abs(surplus) > grain:
         best = _with_known_jump(evidence, best, surplus)
     needed = best.nats(evidence) * (1 + _DRIFT_SHARE * best.is_straight)
-    for drift in _slopes(track):
+    for drift in _slopes(track, likely_drift):
         path = _sharpened(evidence, _with_jumps(evidence, track, drift, grain))
         path = _sharpened(evidence, _with_jumps(evidence, track, path.drift, grain))
         path = _sharpened(evidence, path, frames=0.15)
@@ -81,13 +81,15 @@ def best_path(evidence: Evidence, track: Track, surplus: int, grain: int) -> Pat
     return best
 
 
-def _slopes(track: Track) -> Iterator[float]:
+def _slopes(track: Track, likely: float) -> Iterator[float]:
     """Of lines through the track that are broken at its jumps. Each try counts smaller steps as jumps."""
+    if likely:
+        yield likely
     is_known = track.nats > 0
     times, lags, weights = track.middles[is_known], track.lags[is_known], track.nats[is_known]
     if len(times) < 3:
         return
-    tried, slope = [0.0], 0.0
+    tried, slope = [0.0, likely], 0.0
     for slack in (MAX_DRIFT, 0.01, 0.0):
         is_jump = np.abs(np.diff(lags) - slope * np.diff(times)) > 1.4 + slack * np.diff(times)
         stretch = np.append(0, np.cumsum(is_jump))

@@ -7,24 +7,25 @@ from itertools import pairwise
 import numpy as np
 
 from playmill._audit.align import Path, best_path
-from playmill._audit.evidence import Aligned, Evidence, evidence_by, learn_evidence
+from playmill._audit.evidence import Aligned, Evidence, block_length, evidence_by, learn_evidence
 from playmill._audit.onset import Onset, find_onset
 from playmill._audit.response import ResponseModel
-from playmill._audit.scan import correlate, odds_at_any_lag, relatedness
-from playmill._audit.signals import CAMERA, PICTURE_SERIES, Signals
-from playmill._audit.track import MAX_DRIFT, follow, reach
+from playmill._audit.scan import correlate, likeliest_pairs, relatedness
+from playmill._audit.signals import CAMERA, PAN, PICTURE_SERIES, Signals
+from playmill._audit.track import MAX_DRIFT, best_line, follow, reach
 from playmill._series import mask_of
 
 CONFIRMED_ALONE = 10.0  # nats at the expected lag; there, logs that were shifted far away reached 8
 FOUND_ALONE = 20.0  # nats; in a search of all lags, logs that were shifted far away reached 16
 OWN_DELAY_SECONDS = 0.2  # by which a game, a car or an arm may trail its controls
 _EXCERPT_SECONDS, _EXCERPTS = 60, 3  # of a long recording, that are searched for a first guess
-_WINDOW_SECONDS = {len(CAMERA): 1.5, PICTURE_SERIES: 6}  # by the number of series that are searched
+_PAIRS = 3
+_SHORTEST_DRIFT_SECONDS = 4
 _SETTLED = 40.0  # nats of one steady offset, beyond which no other guess is tried
 _SETTLED_A_SECOND = 3.0  # the same for any path
 _GRAIN_SECONDS = 0.1  # by which a response that is not exact may seem to waver
 _ROUNDS = 3
-_SAME = 0.1  # the share of steps whose lag may change, and not be worth learning again
+_SAME = 0.05  # of the nats: a track that gains less is not worth learning from
 
 
 @dataclass(frozen=True)
@@ -56,22 +57,23 @@ def _is_settled(fit: Fit, signals: Signals) -> bool:
     return fit.nats > max(_SETTLED, 0 if is_plain else _SETTLED_A_SECOND * signals.steps / signals.fps)
 
 
-def fit_path(signals: Signals, evidence: Evidence, is_exact: bool) -> Path:
+def fit_path(signals: Signals, evidence: Evidence, is_exact: bool, likely_drift: float = 0) -> Path:
     grain = max(signals.wavering, 1 if is_exact else signals.frames(_GRAIN_SECONDS))
-    return best_path(evidence, follow(evidence, signals), signals.surplus, grain)
+    return best_path(evidence, follow(evidence, signals), signals.surplus, grain, likely_drift)
 
 
 def _improved(signals: Signals, evidence: Evidence, lags: np.ndarray) -> Fit:
     """A model that is learned under a drift takes the smear for a slow response. So the lag may first wander freely."""
-    track = follow(evidence, signals)
+    track, slope = follow(evidence, signals), (lags[-1] - lags[0]) / len(lags)
     for _ in range(_ROUNDS):
-        if np.mean(track.step_lags != lags) < _SAME or track.nats.sum() < CONFIRMED_ALONE:
+        as_it_is = evidence.at(np.arange(signals.steps), lags).sum()
+        if track.nats.sum() < max((1 + _SAME) * as_it_is, CONFIRMED_ALONE):
             break
         lags = track.step_lags
         lags = lags + find_onset([Aligned(signals, lags)]).shift
         evidence = learn_evidence(Aligned(signals, lags))
         track = follow(evidence, signals)
-    path = best_path(evidence, track, signals.surplus, signals.wavering)
+    path = best_path(evidence, track, signals.surplus, signals.wavering, slope)
     for _ in range(_ROUNDS):
         onset = find_onset([Aligned(signals, path.lags)])
         path = path.shifted(onset.shift)
@@ -80,7 +82,7 @@ def _improved(signals: Signals, evidence: Evidence, lags: np.ndarray) -> Fit:
             evidence = learn_evidence(Aligned(signals, lags))
         if path.is_straight:
             break
-        path = fit_path(signals, evidence, onset.is_exact)
+        path = fit_path(signals, evidence, onset.is_exact, path.drift)
     return Fit(evidence, path, replace(onset, shift=0), path.nats(evidence))
 
 
@@ -90,9 +92,8 @@ def _guesses(signals: Signals, expected: int) -> Iterator[Aligned]:
         among = mask_of([(excerpt.start, excerpt.stop)], signals.steps)
         for series in (len(CAMERA), PICTURE_SERIES):
             yield Aligned(signals, np.full(signals.steps, _best_lag(signals, excerpt, series)), among)
-        for series, seconds in _WINDOW_SECONDS.items():
-            if len(excerpt) >= 3 * signals.frames(seconds):
-                yield Aligned(signals, _wandering_lags(signals, excerpt, series, seconds), among)
+        if len(excerpt) > signals.frames(_SHORTEST_DRIFT_SECONDS) + block_length(signals.fps):
+            yield Aligned(signals, _drifting_lags(signals, excerpt), among)
     for lag in dict.fromkeys([expected, expected + signals.surplus]):
         yield Aligned(signals, np.full(signals.steps, lag))
 
@@ -110,16 +111,17 @@ def _best_lag(signals: Signals, steps: range, series: int) -> int:
     return int(np.concatenate(bands)[np.concatenate(scores).argmax()])
 
 
-def _wandering_lags(signals: Signals, excerpt: range, series: int, seconds: float) -> np.ndarray:
-    """A drift smears the lag of a whole excerpt. But one control and one series go together in each short window."""
+def _drifting_lags(signals: Signals, excerpt: range) -> np.ndarray:
+    """A drift smears the lag of a whole excerpt. So a few likely pairs of series are each tried along every slope."""
     band = _bands(signals, reach(signals.fps) + round(MAX_DRIFT * len(excerpt) / 2))[0]
-    length = signals.frames(seconds)
-    windows = [range(start, start + length) for start in excerpt[: len(excerpt) - length + 1 : length]]
-    odds = np.sum([odds_at_any_lag(correlate(signals, window, band, series)) for window in windows], axis=0)
-    is_opposed, control, seen = np.unravel_index(odds.argmax(), odds.shape)
-    model = ResponseModel.of_one_pair(signals.terms.shape[1], PICTURE_SERIES, int(control), int(seen), bool(is_opposed))
-    evidence = replace(evidence_by(signals, [model]), stakes=model.correlations)
-    return follow(evidence, signals).step_lags
+    pairs = likeliest_pairs(correlate(signals, excerpt, band, PICTURE_SERIES), signals.fps, _PAIRS)
+    pairs += [(0, PAN, is_opposed) for is_opposed in (False, True)]  # the busiest control may well turn the camera
+    lines = []
+    for pair in dict.fromkeys(pairs):
+        model = ResponseModel.of_one_pair(signals.terms.shape[1], PICTURE_SERIES, *pair)
+        evidence = replace(evidence_by(signals, [model]), stakes=model.correlations)
+        lines.append(best_line(evidence, excerpt, band, signals.fps))
+    return max(lines, key=lambda line: line[0])[1]
 
 
 def _bands(signals: Signals, spread: int) -> list[range]:

@@ -52,19 +52,19 @@ _WEIGHTS = {
     "view": (
         Signs(
             stops=0.0,
-            resumes=1.6,
-            leaps=3.2,
-            moved_on=1.3,
+            resumes=1.5,
+            leaps=2.8,
+            moved_on=1.0,
             same_things=0.0,
-            new_screen=-6.9,
-            acting=2.2,
+            new_screen=-6.4,
+            acting=5.7,
             owed=4.0,
             length=0.0,
-            restful=-1.2,
+            restful=-1.0,
             recurs=0.0,
-            same_leap=-1.9,
+            same_leap=-1.8,
         ),
-        -8.5,
+        -12.1,
     ),
     "sprites": (
         Signs(
@@ -107,7 +107,7 @@ class Still(NamedTuple):
 def find_freezes(picture: Picture, activity: Activity | None) -> Iterator[Finding]:
     """With no log to say that anything went on, only the camera's own motion does."""
     activity = activity or Activity.of_motion(_camera_goes_on(picture), picture.fps)
-    weights, bias = _WEIGHTS["view" if picture.whole_view_moves or activity.is_measured else "sprites"]
+    weights, bias = _WEIGHTS["view" if picture.whole_view_moves else "sprites"]
     for start, end, signs in stills(picture, activity):
         chance = chance_of(float(np.dot(weights, signs)) + bias)
         if chance > 0.5:

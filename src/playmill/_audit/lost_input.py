@@ -20,8 +20,10 @@ _SHORTEST_SECONDS = 2.5
 _SETTLING_SECONDS = 0.5  # after the last input, which momentum may fill
 _LEAST_PLAY_SECONDS = 4  # outside the silences, to learn from
 _MOMENTUM_SECONDS = (0.1, 0.4)
+_SWING_SECONDS = 1.5
+_STEADY = -1.0  # as a sign: about a third of the usual swings
 _AT_REST = 0.12  # of a control's usual size
-_OTHERS_AT_MOST = 2.0  # times what the other devices usually cause, which they may cause near a wall
+_OTHERS_AT_MOST = 4.0  # times what the other devices usually cause, which they may cause near a wall
 _FEW_RESTS = 0.03  # of the time
 _MOSTLY = 0.7
 _UNDER_WAY = 0.7  # of the motion that input usually brings
@@ -32,10 +34,11 @@ class Signs(NamedTuple):
 
     keeps_on: float  # the share of its liveliest seconds in which what the device moves is under way
     swings: float  # how much that motion varies over a second
-    jerks: float  # and from moment to moment
     twitches: float  # and from frame to frame
+    steadiness: float  # how far it swings less than any hand would make it, as when coasting
     clearness: float  # how well the picture tells use from rest elsewhere
-    rarity: float  # its length over that of the next longest silence, as far as the picture stays lively
+    rarity: float  # its length over that of the next longest silence
+    lively_rarity: float  # the same, as far as the picture stays lively
     restful: float  # the share of the other time that the device spends in rests
     alone: float  # how much calmer it is in what another device moves, if that is silent too
 
@@ -43,12 +46,32 @@ class Signs(NamedTuple):
 # Log odds for each sign, and with none. `benchmarks/audit_weights.py` fits them.
 _WEIGHTS = {
     "view": (
-        Signs(keeps_on=3.0, swings=1.2, jerks=0.0, twitches=1.2, clearness=5.6, rarity=2.5, restful=-1.8, alone=3.3),
-        1.3,
+        Signs(
+            keeps_on=4.9,
+            swings=0.0,
+            twitches=2.3,
+            steadiness=-4.0,
+            clearness=8.6,
+            rarity=0.0,
+            lively_rarity=3.6,
+            restful=-3.2,
+            alone=5.1,
+        ),
+        0.9,
     ),
     "sprites": (
-        Signs(keeps_on=1.3, swings=0.0, jerks=0.0, twitches=0.0, clearness=2.9, rarity=3.8, restful=-0.2, alone=0.0),
-        -2.6,
+        Signs(
+            keeps_on=0.9,
+            swings=0.0,
+            twitches=0.0,
+            steadiness=-4.0,
+            clearness=3.3,
+            rarity=3.4,
+            lively_rarity=0.0,
+            restful=0.0,
+            alone=0.0,
+        ),
+        -3.6,
     ),
 }
 
@@ -122,7 +145,7 @@ class _View(NamedTuple):
 
 
 def _motion(signals: Signals, controls: np.ndarray, is_own: np.ndarray, in_play: np.ndarray) -> list[_View]:
-    """Its level, swings, jerks and twitches. They come from a response model of levels, which keeps rest at 0."""
+    """Its level, its swings and its twitches. They come from a response model of levels, which keeps rest at 0."""
     moment = signals.frames(0.2)
     slow = [with_momentum(controls, seconds * signals.fps) for seconds in _MOMENTUM_SECONDS]
     terms, is_own = smooth(np.hstack([controls, *slow]), moment), np.tile(is_own, 1 + len(slow))
@@ -141,11 +164,15 @@ def _motion(signals: Signals, controls: np.ndarray, is_own: np.ndarray, in_play:
     weights = weights * (weights >= weights.max() / 4) + 1e-6
     steady = seen[sample].mean(0) - (own + others)[sample].mean(0)  # as in a game that scrolls by itself
     seen = np.where(np.abs(seen - steady) < np.abs(seen), seen - steady, seen)
-    ways = (lambda a: a, lambda a: a - smooth(a, signals.frames(1.5)), lambda a: a - delayed(a, moment))
-    views = [_view(way(seen), way(own), way(others), weights / weights.sum(), in_play) for way in ways]
+    weights, second = weights / weights.sum(), signals.frames(_SWING_SECONDS)
+    swings = [motion - smooth(motion, second) for motion in (seen, own, others)]
     twitches = np.abs(sharp - delayed(sharp, 1))
     twitches = smooth(np.minimum(twitches, delayed(twitches, 1)), moment)  # a lone spike is an error of measurement
-    return [*views, _view(twitches, own - delayed(own, moment), 0 * others, weights / weights.sum(), in_play)]
+    return [
+        _view(seen, own, others, weights, in_play),
+        _view(swings[0], swings[1], swings[2], weights, in_play),
+        _view(twitches, own - delayed(own, moment), 0 * others, weights, in_play),
+    ]
 
 
 def _picture_at(signals: Signals, steps: np.ndarray, length: int) -> np.ndarray:
@@ -165,7 +192,7 @@ def _view(seen: np.ndarray, own: np.ndarray, others: np.ndarray, weights: np.nda
 
 
 def _signs(signals: Signals, views: list[_View], span: slice, other_rests: np.ndarray) -> Signs:
-    level, swings, jerks, twitches = views
+    level, swings, twitches = views
     length = span.stop - span.start
     span = slice(span.start + signals.frames(_SETTLING_SECONDS), span.stop - signals.frames(0.2))
     is_under_way = level.seen[span] > _UNDER_WAY * level.in_use
@@ -175,14 +202,17 @@ def _signs(signals: Signals, views: list[_View], span: slice, other_rests: np.nd
     def logged(ratio: float, lowest: float, highest: float) -> float:
         return float(np.log(np.clip(ratio, lowest, highest)))
 
-    swinging, jerking = (logged(np.median(view.seen[span]) / view.usual, 0.1, 1) for view in (swings, jerks))
+    swinging = logged(np.median(swings.seen[span]) / swings.usual, 0.1, 1)
+    rarity = logged(length / (other_rests.max() + signals.frames(_SETTLING_SECONDS)), 1, 5)
+    twitching = logged(np.median(twitches.seen[span]) / twitches.usual, 0.1, 1.5)
     return Signs(
         keeps_on=logged(share, 0.05, 1),
         swings=swinging,
-        jerks=jerking,
-        twitches=logged(np.median(twitches.seen[span]) / twitches.usual, 0.1, 1.5),
+        twitches=twitching,
+        steadiness=max(_STEADY - swinging, 0),
         clearness=logged(swings.in_use / swings.at_rest, 1, 3),
-        rarity=logged(length / (other_rests.max() + signals.frames(0.5)), 1, 3.5) * np.exp(swinging + jerking),
+        rarity=rarity,
+        lively_rarity=rarity * float(np.exp(2 * swinging)),
         restful=logged(other_rests[other_rests > signals.fps].sum() / signals.steps / _FEW_RESTS, 1, 20),
         alone=0,
     )

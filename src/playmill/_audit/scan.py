@@ -9,7 +9,6 @@ from playmill._audit.signals import Signals
 
 _FADES = (0.0, 0.07, 0.23)  # seconds over which a response may be spread
 _RELATED = 0.01  # the share of all pairs that is expected to be related
-_EXPECTED = 3.0  # standard errors of a pair that is related, in a short window
 _TRUST = 0.45  # of a squared correlation in standard errors; a normal distribution would allow a half
 
 
@@ -50,11 +49,13 @@ def relatedness(correlations: Correlations, fps: float) -> np.ndarray:
     return np.logaddexp.reduce(scores)
 
 
-def odds_at_any_lag(correlations: Correlations) -> np.ndarray:
-    """(2, controls, series): the log odds that a pair goes together at some lag, and that it goes opposite ways."""
-    sureness = correlations.sums / np.sqrt(correlations.variances)
-    odds = [np.exp(sign * _EXPECTED * sureness - _EXPECTED**2 / 2).mean(0) for sign in (1, -1)]
-    return np.log(np.add(odds, 1) / 2)
+def likeliest_pairs(correlations: Correlations, fps: float, count: int) -> list[tuple[int, int, bool]]:
+    """A control, a series of the picture, and whether they go opposite ways, for those that go together best."""
+    kept = np.exp(-1 / (_FADES[-1] * fps))
+    sureness = _with_later(correlations.sums, kept) / np.sqrt(_with_later(correlations.variances, kept**2))
+    either_way = np.stack([sureness.max(0), -sureness.min(0)], axis=2)
+    best = np.unravel_index(np.argsort(-either_way, axis=None)[:count], either_way.shape)
+    return [(int(control), int(series), bool(way)) for control, series, way in zip(*best, strict=True)]
 
 
 def _with_later(values: np.ndarray, kept: float) -> np.ndarray:

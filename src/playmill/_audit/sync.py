@@ -116,7 +116,7 @@ def _decided(signals: Signals, fit: Fit, allowed: range, lag: int, is_alone: boo
     if is_alone and not fit.onset.is_exact:
         evidence = learn_evidence(Aligned(signals, path.lags))  # in case the onset was misplaced
     in_step = Fit(evidence, path, fit.onset, path.nats(evidence))
-    if fit.path.is_straight and offset - signals.surplus in allowed:
+    if fit.path.is_straight and abs(offset - signals.surplus - lag) <= 1:
         found = min(found, confirmed + 1)  # the log ends with the video, which is one more lag to be expected
     lead = _LEAD if fit.onset.is_exact or not fit.path.is_straight else max(_LEAD, _LEAD_SHARE * fit.nats)
     surplus = min(fit.nats - found, fit.nats - in_step.nats - lead)

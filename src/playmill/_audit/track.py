@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from playmill._audit.evidence import Evidence, block_length
 from playmill._audit.signals import Signals
@@ -61,6 +62,22 @@ def follow(evidence: Evidence, signals: Signals) -> Track:
         if nats[blocks].sum() - JUMP * np.sum(np.abs(np.diff(lags[blocks])) > length) > _HOLDS:
             last_known, steps_since = int(lags[blocks[-1]]), 0
     return Track(edges, lags, nats)
+
+
+def best_line(evidence: Evidence, steps: range, band: range, fps: float) -> tuple[float, np.ndarray]:
+    """The straight line through `band` that earns most in these `steps`: its nats, and its lag at every step."""
+    length = block_length(fps)
+    starts = np.array(steps[: len(steps) - length + 1 : length], int)
+    most = round(MAX_DRIFT * len(steps) / 2)
+    volume = np.stack([evidence.of_block(s, s + length, band.start - most, len(band) + 2 * most) for s in starts])
+    by_shift = sliding_window_view(volume, len(band), axis=1)
+    middle, blocks = (steps.start + steps.stop) / 2, np.arange(len(starts))
+    slopes = np.arange(-2 * most, 2 * most + 1) / len(steps)
+    shifts = np.round(slopes[:, None] * (starts + length / 2 - middle)).astype(int) + most
+    totals = np.array([by_shift[blocks, own].sum(0) for own in shifts])
+    slope, lag = np.unravel_index(totals.argmax(), totals.shape)
+    lags = band[lag] + slopes[slope] * (np.arange(evidence.steps) - middle)
+    return float(totals.max()), np.round(lags).astype(int)
 
 
 def best_sequence(volume: np.ndarray, most_slip: int = 0) -> np.ndarray:

@@ -93,6 +93,7 @@ def _decode(controls: list[str], state: list[str], shard: Path, offset: int) -> 
         "state": {name: own_state.get(name, np.full(len(frames), np.nan)) for name in state},
         "key": key,
         **{name: about[name] for name in ("episode", "start_frame", "provenance")},
+        "inputs_checked": about.get("inputs_checked"),  # None in a dataset that does not say
     }
 
 
