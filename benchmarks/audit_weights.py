@@ -29,9 +29,20 @@ from playmill._run.pool import Pool, no_progress
 # Misses that are as bad as one sound span that is faulted. Most planted silences are in clips of a moving view.
 FALSE_ALARM = {("missing_input", "view"): 30}
 USUAL_FALSE_ALARM = 6
-LEAST_AGAINST = {"steadiness": -4.0}  # few spans are steady, and a coasting car must never be faulted
+# Where the examples would mislead. Few spans are steady, yet a coasting car must never be faulted. And every planted
+# freeze among sprites lasts a second, yet a longer one must be found too.
+BOUNDS = {"steadiness": (None, -4.0), "pause_length": (-2.0, 0.0)}
 RIDGE = 0.1
-AGAINST = ("steadiness", "new_screen", "restful", "recurs", "same_leap")  # the signs that speak against a fault
+# The signs that speak against a fault.
+AGAINST = (
+    "changes_pace",
+    "pause_length",
+    "steadiness",
+    "new_screen",
+    "restful",
+    "recurs",
+    "same_leap",
+)
 
 
 class Example(NamedTuple):
@@ -42,15 +53,6 @@ class Example(NamedTuple):
 
 
 def compared(video: Path) -> Comparison:
-    import pickle, hashlib  # DEV
-
-    f = Path("/tmp/g/cmp") / hashlib.md5(str(video).encode()).hexdigest()  # DEV
-    if not f.exists():
-        f.write_bytes(pickle.dumps(_compared(video)))  # DEV
-    return pickle.loads(f.read_bytes())  # DEV
-
-
-def _compared(video: Path) -> Comparison:  # DEV
     (recording,) = find_recordings(video)
     assert recording.video
     with Pool(1) as pool:
@@ -65,7 +67,6 @@ def examples(video: Path, kind: str, planted: tuple[int, int] | None) -> Iterato
     scene = "view" if comparison.picture.whole_view_moves else "sprites"
     spans: list = []
     if kind == "frozen_video":
-        comparison.__dict__.pop("activity", None)  # DEV
         spans = list(freezes.stills(comparison.picture, comparison.activity))
     elif comparison.pairing and not comparison.arm:
         spans = list(lost_input.silences(comparison.aligned()))
@@ -107,7 +108,7 @@ def fitted(found: list[Example], names: tuple[str, ...], false_alarm: float) -> 
     sign = np.array([1 if example.is_fault else -1 for example in found])
     cost = np.where(sign > 0, 1, false_alarm)
 
-    bounds = [(None, LEAST_AGAINST.get(name, 0)) if name in AGAINST else (0, None) for name in names]
+    bounds = [BOUNDS.get(name, (None, 0) if name in AGAINST else (0, None)) for name in names]
 
     def loss(weights: np.ndarray) -> float:
         return cost @ np.logaddexp(0, -sign * (x @ weights)) + RIDGE * weights[:-1] @ weights[:-1]
@@ -123,13 +124,8 @@ def main() -> None:
     args = parser.parse_args()
     os.environ.setdefault("PLAYMILL_CACHE", str(args.work / "cache"))
     for kind, signs in (("missing_input", lost_input.Signs), ("frozen_video", freezes.Signs)):
-        if kind not in os.environ.get("KINDS", kind):
-            continue  # DEV
         found = [example for titles in args.titles for example in of_titles(titles, args.work, kind)]
         found += of_clips(args.clips, kind) if args.clips else ()
-        __import__("pickle").dump(
-            [(tuple(e.signs), e.is_fault, e.where) for e in found], open(f"/tmp/g/{kind}.pk", "wb")
-        )  # DEV
         for scene in ("view", "sprites"):
             chosen = [example for example in found if example.scene == scene]
             *weights, bias = fitted(chosen, signs._fields, FALSE_ALARM.get((kind, scene), USUAL_FALSE_ALARM)).tolist()

@@ -73,7 +73,9 @@ def _under_overlays(motion: Motion, signature: np.ndarray, acting: np.ndarray) -
         # A game that is drawn on one colour looks like this too, but something in it moves.
         others = np.delete(detail, slice(start, end))
         if len(others) >= 0.05 * len(detail):
-            is_unlike_the_game = np.median(others) > _SCENE
+            beside = signature[max(start - 3, 0) if start else min(end + 2, len(signature) - 1)].astype(int)
+            is_replaced = np.abs(beside - signature[(start + end) // 2]).mean() > 4 * _FLAT
+            is_unlike_the_game = np.median(others) > _SCENE and is_replaced
         else:
             is_one_colour = np.nanmedian(motion["sheet"]) > 0.9 - _OVERLAYS
             is_unlike_the_game = is_one_colour and np.ptp(signature[start:end], axis=0).max() <= 4 * _FLAT

@@ -61,7 +61,7 @@ class Comparison:
     def sync(self) -> Sync | None:
         if self.pairing is None and self.expected.given is not None:
             return Sync(Alignment(offsets=(float(self.expected.given),)))
-        return self.pairing and self.pairing.sync
+        return self.pairing.sync if self.pairing else None
 
     @property
     def repair(self) -> Repair:
@@ -161,9 +161,9 @@ def delay_notes(comparison: Comparison) -> Iterator[Finding]:
             "The picture follows the actions. But with no state that does so too, the arm's own lag cannot be told "
             "from a recorder's offset, so it is left as it is."
         )
-        yield from [Finding("cannot_tell", 0, frames, message)] if pairing.lag == pairing.measured else ()
+        if pairing.lag == pairing.measured:
+            yield Finding("cannot_tell", 0, frames, message)
     elif pairing.lag > 1:
-        is_shared = pairing.measured != pairing.fit.path.first_lag - (comparison.signals and comparison.signals.origin)
-        whose = "as in the title's other recordings" if is_shared else "which may be the game's own delay"
+        whose = "as in the title's other recordings" if pairing.is_lag_shared else "which may be the game's own delay"
         message = f"The picture begins to respond after {delay}, {whose}. This is left as it is."
         yield Finding("game_delay", 0, frames, message, confidence=pairing.confidence)

@@ -9,10 +9,13 @@ import numpy as np
 
 from playmill._audit.findings import Finding
 from playmill._audit.result import Case
+from playmill._audit.unchanged import unchanged
 from playmill._motion.record import COLUMNS, ROWS, Motion
+from playmill._play.play import load_timeline
 from playmill._series import runs, smooth
 
 _APART = 6  # frames between the two thumbnails of one mark
+_SAME_INPUTS = 0.9  # the correlation of a control in two logs of the same play
 _CROWD = 32  # each mark is compared with this many of its equals, so that a common loading screen stays cheap
 
 
@@ -54,6 +57,8 @@ def with_duplicates(cases: list[Case], all_marks: list[np.ndarray | None]) -> li
     for copy, original, shift in _candidates({rank: all_marks[order[rank]] for rank in first_with.values()}):
         fps = ranked[copy].result.fps or 30
         for start, end in _same_frames(signature(copy), signature(original), shift, fps):
+            if _played_otherwise(ranked[copy], ranked[original], range(start, end), shift):
+                continue
             if not any(first <= start + fps and end - fps <= last for _, first, last, _ in shared[copy]):
                 shared[copy].append((original, start, end, shift))
     for rank, spans in shared.items():
@@ -107,6 +112,25 @@ def _same_frames(copy: np.ndarray, original: np.ndarray, shift: int, fps: float)
             and end - start > least * fps
         ):
             yield first + start, first + end
+
+
+def _played_otherwise(copy: Case, original: Case, span: range, shift: int) -> bool:
+    """A game's enemies may do the same in every run, and fill most of the picture. Logs that it bears out tell."""
+    own, other = _sure_inputs(copy, span), _sure_inputs(original, range(span.start + shift, span.stop + shift))
+    used = [name for name in own.keys() & other.keys() if np.ptp(own[name]) and np.ptp(other[name])]
+    return bool(used) and max(np.corrcoef(own[name], other[name])[0, 1] for name in used) < _SAME_INPUTS
+
+
+def _sure_inputs(case: Case, span: range) -> dict[str, np.ndarray]:
+    is_faulty = any(
+        not f.repairable and f.start_frame < span.stop and span.start < f.end_frame for f in case.result.faults
+    )
+    if is_faulty or not case.is_confirmed or case.recording.provenance != "captured":
+        return {}
+    with unchanged(case):
+        timeline, _ = load_timeline(case.recording, Motion(case.digest or ""))
+    actions = timeline.inputs(case.repair, np.arange(span.start, span.stop + 1)).actions
+    return dict(zip(timeline.log.controls, smooth(actions, 3).T, strict=True))
 
 
 def _finding(copy: Case, original: Case, start: int, end: int, shift: int) -> Finding:

@@ -35,6 +35,7 @@ class Signs(NamedTuple):
 
     stops: float  # the change just before it, over the usual
     resumes: float  # and just after it
+    changes_pace: float  # how much those two differ
     leaps: float  # the change at its end, over that around it
     moved_on: float  # how unlike the frames on its two sides are, over others as far apart
     same_things: float  # how far it is the same parts of the picture that differ
@@ -42,9 +43,10 @@ class Signs(NamedTuple):
     acting: float  # the share of it in which the controls are in use
     owed: float  # the nats that the log would have earned in it
     length: float  # which counts only among sprites, as they often rest for a moment
+    pause_length: float  # among sprites too: a game pauses for seconds after a death, and a capture mostly for less
     restful: float = 0  # how many other stills nearby are at least half as long
-    recurs: float = 0  # how many of those are just as long, and begin and end abruptly
-    same_leap: float = 0  # how far one of those ends by changing the same parts of the picture, as a respawn does
+    recurs: float = 0  # how many of those are just as long
+    same_leap: float = 0  # how far an abrupt one ends by changing the same parts of the picture, as a respawn does
 
 
 # Log odds for each sign, and with none. `benchmarks/audit_weights.py` fits them.
@@ -52,36 +54,40 @@ _WEIGHTS = {
     "view": (
         Signs(
             stops=0.0,
-            resumes=1.5,
+            resumes=1.4,
+            changes_pace=-0.3,
             leaps=2.8,
-            moved_on=1.0,
+            moved_on=1.2,
             same_things=0.0,
-            new_screen=-6.4,
+            new_screen=-6.5,
             acting=5.7,
-            owed=4.0,
+            owed=3.9,
             length=0.0,
-            restful=-1.0,
-            recurs=0.0,
-            same_leap=-1.8,
+            pause_length=0.0,
+            restful=-0.9,
+            recurs=-0.3,
+            same_leap=-2.0,
         ),
-        -12.1,
+        -11.9,
     ),
     "sprites": (
         Signs(
-            stops=1.5,
+            stops=1.0,
             resumes=0.3,
-            leaps=2.7,
-            moved_on=1.0,
-            same_things=2.8,
-            new_screen=-1.2,
-            acting=2.8,
+            changes_pace=-0.6,
+            leaps=2.2,
+            moved_on=0.4,
+            same_things=1.4,
+            new_screen=-0.6,
+            acting=2.0,
             owed=0.5,
-            length=5.4,
-            restful=-1.0,
-            recurs=-3.1,
-            same_leap=-2.7,
+            length=7.5,
+            pause_length=-2.0,
+            restful=-0.7,
+            recurs=-2.1,
+            same_leap=-3.1,
         ),
-        -3.3,
+        -1.0,
     ),
 }
 
@@ -163,7 +169,7 @@ def _among(still: Still, nearby: list[Still], leaps: dict[Still, np.ndarray]) ->
     length = still.end - still.start
     others = [own for own in nearby if own != still and own.end - own.start > length / 2]
     abrupt = [own for own in others if min(own.signs.stops, own.signs.leaps) > _ABRUPT and own.signs.acting > 0.5]
-    as_long = [own for own in abrupt if abs(own.end - own.start - length) <= max(length / 15, 1)]
+    as_long = [own for own in others if abs(own.end - own.start - length) <= 1]
     likeness = max((_likeness(leaps[still], leaps[own]) for own in abrupt), default=0)
     signs = still.signs._replace(
         restful=_logged(1 + len(others), 1, 20),
@@ -191,18 +197,21 @@ def _signs(picture: Picture, activity: Activity, change: np.ndarray, thumbs: np.
     if end + 1 in picture.motion.index.keyframes:  # which redraws every pixel a little, but not the thumbnail
         sizes = np.array([_difference(thumbs, step, 1).mean() for step in (end, *around)])
     was_turning = _camera_moves(picture.shift[max(start - 3, 0) : start])
+    is_view = picture.whole_view_moves or activity.is_measured
     is_cut = any(start - 2 <= cut <= start for cut in picture.cuts)
     is_replaced = np.max(picture.change[lead] * picture.jump[lead]) > _NEW_SCREEN
     return Signs(
         stops=_logged(before[-moment:].mean(), 0.05, 1),
         resumes=_logged(after[:moment].mean(), 0.05, 1),
+        changes_pace=abs(_logged(before.mean() / after.mean(), 0.1, 10)),
         leaps=_logged(sizes[0] / (np.percentile(sizes[1:], 75) + 1e-6), 0.4, 2.5),
         moved_on=_logged(across.mean() / np.sqrt(earlier.mean() * later.mean()), 0.15, 1),
         same_things=min(_likeness(across, earlier), _likeness(across, later)),
         new_screen=float(is_cut or (is_replaced and not was_turning)),
         acting=float(activity.is_acting[start:end].mean()),
         owed=_logged(1 + activity.owed[start:end].sum(), 1, 10),
-        length=0 if picture.whole_view_moves or activity.is_measured else _logged(apart / picture.fps, 0.2, 0.8),
+        length=0 if is_view else _logged(apart / picture.fps, 0.2, 0.8),
+        pause_length=0 if is_view else _logged(apart / picture.fps, 1, 3),
     )
 
 

@@ -47,31 +47,31 @@ class Signs(NamedTuple):
 _WEIGHTS = {
     "view": (
         Signs(
-            keeps_on=4.9,
+            keeps_on=5.0,
             swings=0.0,
             twitches=2.3,
             steadiness=-4.0,
             clearness=8.6,
             rarity=0.0,
-            lively_rarity=3.6,
+            lively_rarity=3.7,
             restful=-3.2,
             alone=5.1,
         ),
-        0.9,
+        1.0,
     ),
     "sprites": (
         Signs(
-            keeps_on=0.9,
+            keeps_on=1.0,
             swings=0.0,
             twitches=0.0,
             steadiness=-4.0,
-            clearness=3.3,
-            rarity=3.4,
-            lively_rarity=0.0,
+            clearness=3.1,
+            rarity=3.9,
+            lively_rarity=0.2,
             restful=0.0,
             alone=0.0,
         ),
-        -3.6,
+        -3.3,
     ),
 }
 
@@ -178,7 +178,7 @@ def _motion(signals: Signals, controls: np.ndarray, is_own: np.ndarray, in_play:
 def _picture_at(signals: Signals, steps: np.ndarray, length: int) -> np.ndarray:
     """The mean of each signed series around these steps."""
     around = (steps + np.arange(-(length // 2), length // 2 + 1)[:, None]).clip(0, signals.steps - 1)
-    return np.mean([signals.picture.level[np.ix_(own, SIGNED)] for own in around], axis=0, dtype=np.float32)
+    return np.array([signals.picture.level[np.ix_(own, SIGNED)] for own in around], np.float32).mean(0)
 
 
 def _view(seen: np.ndarray, own: np.ndarray, others: np.ndarray, weights: np.ndarray, in_play: np.ndarray) -> _View:

@@ -18,7 +18,7 @@ _LATE = 0.25  # the share of a gradual response that comes after its first two s
 _DOUBT = 2.0  # standard errors
 _ONE_STEP = 0.85  # the share of the energy, in a stick's or a key's response that is exact to the frame
 _TURNS = 0.35  # the correlation of news, from which a control counts as turning the camera
-_NEARLY = 0.75
+_NEARLY = 0.75  # of the best correlation
 
 
 @dataclass(frozen=True)
@@ -89,11 +89,15 @@ def _main_pair(moments: Moments, names: list[tuple[str, str]]) -> _Pair:
     by_mouse = turning * np.array([[is_additive(name) and form == "value"] for name, form in names])
     least = max(_TURNS, _NEARLY * correlations.max())
     if by_mouse.max() > _NEARLY * least:
-        chosen = by_mouse
-    else:
-        chosen = turning if turning.max() > least else correlations
-    control, series = divmod(int(chosen.argmax()), chosen.shape[1])
-    return _Pair(control, series, turns_camera=chosen is not correlations)
+        return _best_of(by_mouse, turns_camera=True)
+    if turning.max() > least:
+        return _best_of(turning, turns_camera=True)
+    return _best_of(correlations, turns_camera=False)
+
+
+def _best_of(correlations: np.ndarray, turns_camera: bool) -> _Pair:
+    control, series = divmod(int(correlations.argmax()), correlations.shape[1])
+    return _Pair(control, series, turns_camera)
 
 
 def _late_share(plays: list[Aligned], pair: _Pair, shift: int) -> tuple[float, float]:

@@ -63,7 +63,7 @@ def _teachers(cases: list[Case], places: list[int]) -> list[int]:
         distinct, key=lambda place: hashlib.sha256(cases[place].result.id.encode(errors="replace")).digest()
     )
     frames = np.cumsum([cases[place].result.frames for place in ordered])
-    return ordered[: np.clip(np.sum(frames <= _MOST_FRAMES), _LEAST_RECORDINGS, _MOST_RECORDINGS)]
+    return ordered[: min(max(int(np.sum(frames <= _MOST_FRAMES)), _LEAST_RECORDINGS), _MOST_RECORDINGS)]
 
 
 def _remembered_lessons(teachers: list[Case]) -> list[Lesson] | None:

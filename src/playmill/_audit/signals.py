@@ -12,9 +12,8 @@ from playmill._audit.response import history
 from playmill._episode.controls import IN_MENU, is_switch
 from playmill._episode.log import TableLog
 from playmill._episode.timeline import Timeline
-from playmill._motion.local import GROUPS, SERIES, SHADES
 from playmill._motion.picture import Picture
-from playmill._motion.record import COLUMNS, ROWS
+from playmill._motion.record import COLUMNS, GROUPS, ROWS, SERIES, SHADES
 from playmill._play.gains import busiest
 from playmill._play.joints import Following, joint_steps
 from playmill._series import smooth

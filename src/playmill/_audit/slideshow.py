@@ -12,11 +12,14 @@ _SHORTEST_HOLD, _LONGEST_HOLD = 0.45, 3.5  # seconds for which each picture stay
 _SHORTEST_SPAN = 1.8  # seconds
 _REGULAR = 1.6  # the most that one hold outlasts the next
 _LEAST_HOLDS = 2
+_MOST_TICKS = 7  # leaps among sprites, such as a timer or a flash makes while a game waits after a death
 _TOUCH_UP = 0.25  # of a leap's change: an encoder sharpens a repeated picture by less
 _LEAST_CHANGED = 0.001  # share of the pixels, in a step that shows a new picture
 _WHOLE_PICTURE = 0.15  # the same, for a leap that no piece on a board or clock on a menu makes
 _SLOWEST_GAME = 0.7  # seconds: a game on a grid takes its steps faster than this
 _HELD = 0.6  # the share of steps in which nothing changes, or the leaps are only flashes amid motion
+_A_SPRITE = 2  # pixels of the small picture
+_SPRITES_MOVE = 0.25  # the share of steps in which one moves, if the leaps are only events in a live game
 _ACTING = 0.3  # share of the frames
 
 
@@ -32,9 +35,12 @@ def find_slideshows(motion: Motion, acting: np.ndarray, is_robot: bool) -> Itera
         size = np.median(changed[steps])
         if end - start < _SHORTEST_SPAN * fps or np.mean(changed[start:end] <= _LEAST_CHANGED) < _HELD:
             continue
+        if np.mean(motion.moving_pixels[start:end] >= _A_SPRITE) > _SPRITES_MOVE:
+            continue
         if _blinks(motion, steps) or acting[start:end].mean() < _ACTING:
             continue
-        if len(steps) <= _LEAST_HOLDS + 1 and size < _WHOLE_PICTURE and not is_robot:
+        is_camera = size >= _WHOLE_PICTURE and (usual_step is None or usual_step >= _WHOLE_PICTURE / 2)
+        if len(steps) <= _MOST_TICKS and not (is_camera or is_robot):
             continue
         is_slow = hold >= _SLOWEST_GAME * fps
         if is_robot or size >= _WHOLE_PICTURE or (is_slow if usual_step is None else size >= usual_step):
@@ -82,8 +88,9 @@ def _widened(motion: Motion, steps: np.ndarray) -> tuple[int, int]:
     change = np.nan_to_num(motion["change"])
     is_held = change <= _TOUCH_UP * np.median(change[steps])
     is_held |= np.nan_to_num(motion["changed"]) <= _LEAST_CHANGED
+    is_held &= (motion.moving_pixels < _A_SPRITE) | (smooth(motion.moving_pixels >= _A_SPRITE, 15) <= _SPRITES_MOVE)
     start, end = int(steps[0]), int(steps[-1]) + 1
-    for first, last in runs(smooth(~is_held, 3) < 0.5):
+    for first, last in runs((smooth(~is_held, 3) < 0.5) & (smooth(~is_held, 15) < 0.4)):
         if first <= end and last >= start:
             start, end = min(start, first), max(end, last)
     return start, min(end + 1, len(change))

@@ -1,5 +1,6 @@
 """Decide where a log lies against its picture. Moving a log takes more evidence than confirming it where it is."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -42,6 +43,7 @@ class Pairing:
     sync: Sync
     measured: int  # the offset at the start, less any delay that the title's recordings share
     lag: int  # the game's own, which a repair leaves in
+    is_lag_shared: bool  # whether that was learned from the title's recordings
     confidence: float
 
 
@@ -50,24 +52,32 @@ def find_pairing(
 ) -> Pairing | None:
     if expected.given is not None:
         return _as_given(signals, expected.given, expected.declared or 0)
-    by_title = _fit_by_title(signals, lesson) if lesson else None
-    fits = [(by_title, lesson)] if by_title else []
-    if by_title is None or by_title.nats < FOUND_ALONE:
-        alone = fit_alone(signals, signals.origin + (expected.declared or 0))
-        fits.insert(bool(by_title and by_title.nats > FITS), (alone, None)) if alone else None
-    for fit, teacher in fits:
-        lag, allowed = _own_delay(signals, fit.onset, expected, lesson)
-        if decided := _decided(signals, fit, allowed, lag or 0, is_alone=teacher is None):
-            fit, confidence = decided
-            offset = fit.path.first_lag - signals.origin
-            shared = lag if lag and expected.declared is None else 0
-            lag = lag if lag is not None else offset * (offset in allowed)
-            is_in_step = fit.path.is_straight and offset in allowed
-            path = Path.straight(signals.origin + lag, signals.steps) if is_in_step else fit.path
-            sync = _in_frames(replace(fit, path=path), timeline, picture, signals.origin)
-            measured = lag if is_in_step and fit.onset.is_exact and signals.wavering > 1 else offset
-            return Pairing(fit, sync, measured - shared, lag, confidence)
+    for fit, is_alone in _fits(signals, expected, lesson):
+        delay, allowed = _own_delay(signals, fit.onset, expected, lesson)
+        if (decided := _decided(signals, fit, allowed, delay or 0, is_alone)) is None:
+            continue
+        fit, confidence = decided
+        offset = fit.path.first_lag - signals.origin
+        lag = delay if delay is not None else offset * (offset in allowed)
+        if fit.path.is_straight and offset in allowed:
+            fit_in_step = replace(fit, path=Path.straight(signals.origin + lag, signals.steps))
+            sync = _in_frames(fit_in_step, timeline, picture, signals.origin)
+            # Where each frame is shown twice, a row may lie beside either.
+            offset = lag if fit.onset.is_exact and signals.wavering > 1 else offset
+        else:
+            sync = _in_frames(fit, timeline, picture, signals.origin)
+        is_lag_shared = bool(delay) and expected.declared is None
+        return Pairing(fit, sync, offset - lag * is_lag_shared, lag, is_lag_shared, confidence)
     return None
+
+
+def _fits(signals: Signals, expected: Expectation, lesson: Lesson | None) -> Iterator[tuple[Fit, bool]]:
+    """Each with whether it is by the recording alone. The title's comes first, as it shares the others' timing."""
+    by_title = _fit_by_title(signals, lesson) if lesson else None
+    if by_title and by_title.nats > FITS:
+        yield by_title, False
+    if alone := fit_alone(signals, signals.origin + (expected.declared or 0)):
+        yield alone, True
 
 
 def _fit_by_title(signals: Signals, lesson: Lesson) -> Fit:
@@ -81,7 +91,7 @@ def _as_given(signals: Signals, offset: int, lag: int) -> Pairing:
     play = Aligned(signals, path.lags)
     evidence, onset = learn_evidence(play), find_onset([play])
     sync = Sync(Alignment(offsets=(float(offset),)), is_exact=True, turns_camera=onset.turns_camera)
-    return Pairing(Fit(evidence, path, onset, path.nats(evidence)), sync, offset, lag, 1.0)
+    return Pairing(Fit(evidence, path, onset, path.nats(evidence)), sync, offset, lag, False, 1.0)
 
 
 def _own_delay(

@@ -74,6 +74,8 @@ def learn_title(recordings: list[Signals]) -> list[Lesson] | None:
 
 @dataclass(frozen=True)
 class _Pool:
+    """The recordings, each with its alignment so far."""
+
     recordings: list[Signals]
     paths: list[Path]
     own_fits: list[Fit | None]  # of those that can be aligned alone

@@ -84,7 +84,7 @@ def racer(rng: np.random.Generator) -> Iterator[tuple[np.ndarray, Row]]:
     place, heading, speed, wheel, stick = np.zeros(2), 0.0, 0.0, 0.0, 0.0
     for keys in held_keys(rng, [("gas",), ("gas", "left"), ("gas", "right"), ("left",), ("right",), ("brake",)]):
         view = cv2.getRotationMatrix2D((WIDTH / 2, 0.75 * HEIGHT), -np.degrees(heading), 1.0)
-        view[:, 2] += place % _MAP
+        view = view + np.outer(place % _MAP, (0, 0, 1))
         picture = cv2.warpAffine(ground, view, (WIDTH, HEIGHT), flags=cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_WRAP)
         cv2.rectangle(picture, (WIDTH // 2 - 5, 98), (WIDTH // 2 + 5, 118), 240, -1)
         stick += 0.5 * (("right" in keys) - ("left" in keys) - stick)

@@ -8,10 +8,7 @@ import cv2
 import numpy as np
 
 from playmill._motion.grid import HEIGHT, WIDTH
-
-STRIPS, CELLS, SHADES = 9, 18, 16  # groups: rows of the picture, a 6x3 grid, and levels of brightness
-GROUPS = STRIPS + CELLS + SHADES
-SERIES = 3 * GROUPS
+from playmill._motion.record import CELLS, SERIES, SHADES, STRIPS
 
 _CHANGED = 6  # levels of brightness, beyond an encoder's noise
 _MOST_CHANGED = 0.35  # of the pixels. Beyond it the camera moves, which the flow grid shows

@@ -39,7 +39,7 @@ class Picture:
     def frames(self) -> int:
         return len(self.valid)
 
-    @property
+    @cached_property
     def whole_view_moves(self) -> bool:
         """As when a camera travels, and unlike sprites on a still background."""
         return bool(np.mean(self.motion["changed"] > _WHOLE_VIEW) > _OFTEN)

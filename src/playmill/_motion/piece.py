@@ -11,9 +11,9 @@ from playmill._motion.camera import fit_camera
 from playmill._motion.flow import measure_flow
 from playmill._motion.grid import HEIGHT, WIDTH, shrink
 from playmill._motion.interface import InterfaceSampler
-from playmill._motion.local import SERIES, measure_local
+from playmill._motion.local import measure_local
 from playmill._motion.mask import scene_mask
-from playmill._motion.record import COLUMNS, ROW, ROWS, STEP, Piece
+from playmill._motion.record import COLUMNS, ROW, ROWS, SERIES, STEP, Piece
 from playmill._run.watch import beat
 from playmill._video.index import VideoIndex
 from playmill._video.read import luma

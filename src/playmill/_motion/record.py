@@ -15,6 +15,9 @@ from playmill._video.index import VideoIndex
 
 VERSION = 3  # part of the cache's path: raise it whenever a measurement changes
 COLUMNS, ROWS = 16, 9
+STRIPS, CELLS, SHADES = 9, 18, 16  # groups of `local`: rows of the picture, a 6x3 grid, and levels of brightness
+GROUPS = STRIPS + CELLS + SHADES
+SERIES = 3 * GROUPS
 CELL_COLUMNS, CELL_ROWS = 40, 22  # of a sampled frame
 
 # Row i describes frame i and the step from it to frame i + 1. A step that could not be measured is NaN.
@@ -105,6 +108,11 @@ class Motion:
     def local(self) -> np.ndarray:
         """(frames, series): the motion of small things, as `measure_local` defines it."""
         return self._load("local")
+
+    @cached_property
+    def moving_pixels(self) -> np.ndarray:
+        """How many of the small picture's pixels clearly change in each step, masked or not. 0 amid camera motion."""
+        return self.local()[:, -SHADES:].sum(1, dtype=np.float32)
 
     def flow_blocks(self) -> Iterator[np.ndarray]:
         """The same in order, without holding all of it."""

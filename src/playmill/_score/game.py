@@ -126,7 +126,7 @@ def learn_game(takes: list[Take], real: Real) -> Game:
     # Where the picture only scrolls, a key moves the player and turns nothing.
     aims = any(take.picture.first_person for take in takes) or bool(np.any(actions < 0))
     response = learn_response(actions, controls, picture, picture.valid & sound, aims)
-    directions = read_travel(Play(picture, controls, actions, sound, response, 1, True)).directions
+    directions = read_travel(Play(picture, controls, actions, sound, response, True)).directions
     push = directions / (np.abs(actions).max(0)[:, None] + 1e-9)
     reach = np.stack([actions.min(0), actions.max(0)])
     game = Game(controls, reach, response.look, push, response.momentum / fps, np.ones(2), lag, real.delays)
