@@ -30,8 +30,8 @@ from playmill._run.pool import Pool, no_progress
 FALSE_ALARM = {("missing_input", "view"): 30}
 USUAL_FALSE_ALARM = 6
 # Where the examples would mislead. Few spans are steady, yet a coasting car must never be faulted. And every planted
-# freeze among sprites lasts a second, yet a longer one must be found too.
-BOUNDS = {"steadiness": (None, -4.0), "pause_length": (-2.0, 0.0)}
+# freeze among sprites lasts a second, yet a longer one must be found too. Few stills in a moving view begin at rest.
+BOUNDS = {"steadiness": (None, -4.0), "pause_length": (-2.0, 0.0), "stops": (1.5, None)}
 RIDGE = 0.1
 # The signs that speak against a fault.
 AGAINST = (

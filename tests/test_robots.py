@@ -49,7 +49,7 @@ def test_an_offset_is_repaired_and_the_arms_lag_is_kept(tmp_path, offset):
 
 
 def test_without_a_state_an_offset_is_repaired_only_once_the_lag_is_declared(tmp_path):
-    own = replace(episode(), state=None)
+    own = replace(episode(0, 600), state=None)
     result = audit_one(own.write(tmp_path / "sound/run"))
     assert not result.faults and result.offset_frames == pytest.approx(2, abs=1)
     assert "arm's own lag cannot be told" in said(result, "cannot_tell")
@@ -76,7 +76,7 @@ def test_actions_that_come_after_their_state(tmp_path):
 
 
 def test_rows_that_are_lost_midway_are_found_and_realigned(tmp_path):
-    own, rows = episode(0, 700), np.minimum(np.arange(700) + 12 * (np.arange(700) > 350), 699)
+    own, rows = episode(0, 700), np.minimum(np.arange(700) + 30 * (np.arange(700) > 350), 699)
     result = audit_one(replace(own, actions=own.actions[rows], state=own.state[rows]).write(tmp_path / "run"))
     (fault,) = result.faults
     assert fault.kind == "missing_input" and fault.start_frame < 350 < fault.end_frame

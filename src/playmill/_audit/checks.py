@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from playmill._audit.effects import moving_controls
 from playmill._audit.evidence import Aligned
 from playmill._audit.findings import Finding, count
-from playmill._audit.freezes import Activity, find_freezes, frozen, is_dead, still_spans
+from playmill._audit.freezes import ABRUPT, Activity, find_freezes, frozen, is_dead, stills
 from playmill._audit.lost_input import find_lost_input
 from playmill._audit.robot import Arm
 from playmill._audit.signals import Signals, read_signals
@@ -78,16 +79,19 @@ class Comparison:
 
     @cached_property
     def activity(self) -> Activity:
+        frames, fps = self.timeline.frames, self.timeline.fps
         if self.arm:
-            alignment, fps = self.repair.alignment, self.timeline.fps
-            offset = self.lag + alignment.offset_at(np.arange(self.timeline.frames + 1), self.timeline.positions)
-            return Activity.of_motion(are_moving(aligned_steps(self.timeline, self.arm.following, offset), fps), fps)
-        is_acting = smooth((np.abs(self.play.actions) > DEAD_ZONE).any(1) & self.play.covered, 5) > 0
+            offset = self.lag + self.repair.alignment.offset_at(np.arange(frames + 1), self.timeline.positions)
+            is_moving = are_moving(aligned_steps(self.timeline, self.arm.following, offset), fps)
+            return Activity.of_motion(is_moving & ~mask_of(self.sync.jumps if self.sync else [], frames), fps)
+        movers = moving_controls(self.aligned()) if self.pairing else set()
+        columns = [name in movers or not movers for name in self.play.controls]
+        is_acting = smooth((np.abs(self.play.actions[:, columns]) > DEAD_ZONE).any(1) & self.play.covered, 5) > 0
         if self.pairing is None:
-            return Activity(is_acting, is_acting * _OWED_UNCHECKED / self.timeline.fps)
+            return Activity(is_acting, is_acting * _OWED_UNCHECKED / fps)
         evidence, steps = self.pairing.fit.evidence, self.step_of_frame
         predicted = evidence.predicted_at(steps, self.pairing.fit.path.lags[steps])
-        return Activity(is_acting, evidence.temper * predicted**2 @ (evidence.stakes**2 / 2))
+        return Activity(is_acting, is_acting * evidence.temper * (predicted**2 @ evidence.stakes**2) / 2)
 
     def aligned(self, is_free: np.ndarray | None = None) -> Aligned:
         """Of the frames that are free, or else of all. There must be a pairing."""
@@ -126,7 +130,8 @@ def freezes_in(comparison: Comparison) -> list[Finding]:
         for (first, last), gained in zip(sync.jumps, np.diff(sync.alignment.offsets), strict=True):
             freezes += [
                 frozen(start, end + 1, picture.fps, comparison.pairing.confidence)
-                for start, end in still_spans(picture)
+                for start, end, signs in stills(picture, activity)
+                if signs.stops > ABRUPT
                 if start < last + near and first < end + near and abs(end - start - gained) < near
                 if not any(known.start_frame == start for known in freezes)
             ]

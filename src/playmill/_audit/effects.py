@@ -44,6 +44,11 @@ def effects(aligned: Aligned, play: Play) -> dict[str, str]:
     return named
 
 
+def moving_controls(aligned: Aligned) -> set[str]:
+    """Those that move something one way or another, unlike a key that only goes with a pause."""
+    return {name for name, sureness in _sureness(aligned, SIGNED.tolist()).items() if np.abs(sureness).max() > _CLEAR}
+
+
 def main_channel(aligned: Aligned) -> tuple[np.ndarray, np.ndarray]:
     """For a chart: the motion that the controls explain best in each step, and what each row should cause of it."""
     signals, steps = aligned.signals, aligned.steps

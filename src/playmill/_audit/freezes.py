@@ -19,13 +19,14 @@ _MOMENT_SECONDS = 0.13
 _NEIGHBOURHOOD_SECONDS = 50  # on either side, in which other stills show the game's habits
 _OWED_A_SECOND = 20  # nats, by motion that is known to go on
 _FAINTEST, _FAINT_CHANGE = 1e-4, 0.012  # of full brightness
+_OVERLAID = 0.5
 _MOSTLY = 0.6
 _ANY_LIKENESS = 0.6  # that two maps of change in one game have anyway
 _ENCODER_FRAMES = 3  # at either end of a still, which an encoder sharpens or builds on the frames that follow
 _FEW_PIXELS, _SOME_PIXELS, _NOISY_PIXELS = 0.0004, 0.002, 0.02  # shares of the picture that change
 _NO_SHIFT, _CAMERA_SHIFT, _SLIGHT_SHIFT = 0.0001, 0.002, 0.003  # picture widths
 _NEXT_TO_NOTHING = 0.06  # of the change on both sides
-_ABRUPT = -0.7  # as a sign: half of the usual change
+ABRUPT = -0.7  # as a sign: half of the usual change
 _NEW_SCREEN = 0.02  # of change that no motion explains
 _DEAD_CAMERA = 0.95  # the share of steps with no change, from which a camera never showed anything
 
@@ -39,7 +40,7 @@ class Signs(NamedTuple):
     leaps: float  # the change at its end, over that around it
     moved_on: float  # how unlike the frames on its two sides are, over others as far apart
     same_things: float  # how far it is the same parts of the picture that differ
-    new_screen: float  # 1 if the picture was replaced just before it
+    new_screen: float  # 1 if the picture was replaced or overlaid just before it
     acting: float  # the share of it in which the controls are in use
     owed: float  # the nats that the log would have earned in it
     length: float  # which counts only among sprites, as they often rest for a moment
@@ -53,41 +54,41 @@ class Signs(NamedTuple):
 _WEIGHTS = {
     "view": (
         Signs(
-            stops=0.0,
-            resumes=1.4,
-            changes_pace=-0.3,
-            leaps=2.8,
-            moved_on=1.2,
+            stops=1.5,
+            resumes=1.2,
+            changes_pace=0.0,
+            leaps=3.4,
+            moved_on=1.1,
             same_things=0.0,
-            new_screen=-6.5,
-            acting=5.7,
-            owed=3.9,
+            new_screen=-7.0,
+            acting=0.0,
+            owed=4.3,
             length=0.0,
             pause_length=0.0,
-            restful=-0.9,
-            recurs=-0.3,
-            same_leap=-2.0,
+            restful=-0.3,
+            recurs=-0.5,
+            same_leap=-2.2,
         ),
-        -11.9,
+        -6.7,
     ),
     "sprites": (
         Signs(
-            stops=1.0,
-            resumes=0.3,
+            stops=1.5,
+            resumes=0.2,
             changes_pace=-0.6,
-            leaps=2.2,
+            leaps=2.3,
             moved_on=0.4,
-            same_things=1.4,
-            new_screen=-0.6,
-            acting=2.0,
-            owed=0.5,
-            length=7.5,
+            same_things=1.2,
+            new_screen=-1.0,
+            acting=1.3,
+            owed=0.3,
+            length=7.8,
             pause_length=-2.0,
             restful=-0.7,
-            recurs=-2.1,
-            same_leap=-3.1,
+            recurs=-2.2,
+            same_leap=-3.0,
         ),
-        -1.0,
+        0.3,
     ),
 }
 
@@ -133,7 +134,7 @@ def frozen(start: int, end: int, fps: float, confidence: float) -> Finding:
     return Finding("frozen_video", start, end, message, LEFT_OUT, confidence=confidence)
 
 
-def still_spans(picture: Picture) -> list[tuple[int, int]]:
+def _still_spans(picture: Picture) -> list[tuple[int, int]]:
     change, shortest = picture.change[:-1], max(round(_SHORTEST_SECONDS * picture.fps), picture.cadence + 2)
     if len(change) < shortest:
         return []
@@ -149,7 +150,7 @@ def still_spans(picture: Picture) -> list[tuple[int, int]]:
 
 def stills(picture: Picture, activity: Activity) -> list[Still]:
     """Those that follow some change."""
-    spans = [(start, end) for start, end in still_spans(picture) if start >= _moment(picture)]
+    spans = [(start, end) for start, end in _still_spans(picture) if start >= _moment(picture)]
     if not spans:
         return []
     change = np.nan_to_num(picture.motion["changed"]) + picture.change + _FAINTEST
@@ -168,7 +169,7 @@ def _among(still: Still, nearby: list[Still], leaps: dict[Still, np.ndarray]) ->
     """With the signs that it is one of the game's habits."""
     length = still.end - still.start
     others = [own for own in nearby if own != still and own.end - own.start > length / 2]
-    abrupt = [own for own in others if min(own.signs.stops, own.signs.leaps) > _ABRUPT and own.signs.acting > 0.5]
+    abrupt = [own for own in others if min(own.signs.stops, own.signs.leaps) > ABRUPT and own.signs.acting > 0.5]
     as_long = [own for own in others if abs(own.end - own.start - length) <= 1]
     likeness = max((_likeness(leaps[still], leaps[own]) for own in abrupt), default=0)
     signs = still.signs._replace(
@@ -198,6 +199,8 @@ def _signs(picture: Picture, activity: Activity, change: np.ndarray, thumbs: np.
         sizes = np.array([_difference(thumbs, step, 1).mean() for step in (end, *around)])
     was_turning = _camera_moves(picture.shift[max(start - 3, 0) : start])
     is_view = picture.whole_view_moves or activity.is_measured
+    # A menu that is laid over the scene comes and goes, and leaves the scene much as it was.
+    is_overlay = _difference(thumbs, start - 1, apart + 1).mean() < _OVERLAID * _difference(thumbs, start - 1, 2).mean()
     is_cut = any(start - 2 <= cut <= start for cut in picture.cuts)
     is_replaced = np.max(picture.change[lead] * picture.jump[lead]) > _NEW_SCREEN
     return Signs(
@@ -207,7 +210,7 @@ def _signs(picture: Picture, activity: Activity, change: np.ndarray, thumbs: np.
         leaps=_logged(sizes[0] / (np.percentile(sizes[1:], 75) + 1e-6), 0.4, 2.5),
         moved_on=_logged(across.mean() / np.sqrt(earlier.mean() * later.mean()), 0.15, 1),
         same_things=min(_likeness(across, earlier), _likeness(across, later)),
-        new_screen=float(is_cut or (is_replaced and not was_turning)),
+        new_screen=float(is_cut or is_overlay or (is_replaced and not was_turning)),
         acting=float(activity.is_acting[start:end].mean()),
         owed=_logged(1 + activity.owed[start:end].sum(), 1, 10),
         length=0 if is_view else _logged(apart / picture.fps, 0.2, 0.8),
@@ -236,7 +239,7 @@ def _camera_moves(shifts: np.ndarray) -> bool:
 def _camera_goes_on(picture: Picture) -> np.ndarray:
     """For each step, whether it is in a still with a moving camera on both sides."""
     goes_on = np.zeros(picture.frames, bool)
-    for start, end in still_spans(picture):
+    for start, end in _still_spans(picture):
         sides = picture.shift[max(start - 3, 0) : start], picture.shift[end + 1 : end + 4]
         goes_on[start:end] = all(map(_camera_moves, sides))
     return goes_on

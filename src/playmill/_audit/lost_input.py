@@ -22,6 +22,7 @@ _LEAST_PLAY_SECONDS = 4  # outside the silences, to learn from
 _MOMENTUM_SECONDS = (0.1, 0.4)
 _SWING_SECONDS = 1.5
 _STEADY = -1.0  # as a sign: about a third of the usual swings
+_LIKELY = 0.75  # the chance from which frames are left out
 _AT_REST = 0.12  # of a control's usual size
 _OTHERS_AT_MOST = 4.0  # times what the other devices usually cause, which they may cause near a wall
 _FEW_RESTS = 0.03  # of the time
@@ -87,7 +88,7 @@ def find_lost_input(play: Aligned, whole_view_moves: bool) -> Iterator[Finding]:
     """In steps. `play.among` leaves out those that other findings explain."""
     weights, bias = _WEIGHTS["view" if whole_view_moves else "sprites"]
     chances = {own: chance_of(float(np.dot(weights, own.signs)) + bias) for own in silences(play)}
-    lost = [silence for silence, chance in chances.items() if chance > 0.5]
+    lost = [silence for silence, chance in chances.items() if chance > _LIKELY]
     for start, end in runs(mask_of([(own.start, own.end) for own in lost], play.signals.steps)):
         within = [own for own in lost if start <= own.start < end]
         devices = " or the ".join(sorted({own.device for own in within}))

@@ -19,6 +19,7 @@ from playmill._run.pool import Pool
 _MOST_RECORDINGS = 40
 _MOST_FRAMES = 40_000  # in all, once there are three recordings
 _LEAST_RECORDINGS = 3
+_LONGEST_SECONDS = 300  # of each, that are learned from
 
 
 def lessons_for(cases: list[Case], pool: Pool) -> dict[int, Lesson]:
@@ -85,7 +86,7 @@ def _lessons(teachers: list[Case]) -> list[Lesson] | None:
         except PlaymillError:
             continue  # its log has changed since it was audited, which the next step reports
         if signals:
-            read[place] = signals
+            read[place] = signals.opening(_LONGEST_SECONDS)
     lessons = learn_title(list(read.values())) if len(read) > 1 else None
     if lessons is None:
         return None

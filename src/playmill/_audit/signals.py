@@ -76,6 +76,16 @@ class Signals:
         level, news = (np.pad(own, ((0, 0), (0, 1)))[:, columns] for own in (self.controls.level, self.controls.news))
         return replace(self, names=names, controls=Series(level, news))
 
+    def opening(self, seconds: float) -> Self:
+        """A copy of just its first seconds, and of the rows that may belong to them."""
+        steps = self.frames(seconds)
+        if steps >= self.steps:
+            return self
+        rows = 2 * steps - self.origin
+        controls = Series(self.controls.level[:rows].copy(), self.controls.news[:rows].copy())
+        picture = Series(self.picture.level[:steps].copy(), self.picture.news[:steps].copy())
+        return replace(self, controls=controls, picture=picture, usable=self.usable[:steps], surplus=0)
+
     def frames(self, seconds: float) -> int:
         return max(round(seconds * self.fps), 1)
 

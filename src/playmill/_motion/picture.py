@@ -14,6 +14,7 @@ from playmill._series import runs
 NOISE = 0.01  # radians: the usual error of a measured turn in lively play
 _STALL = 0.45  # seconds without a frame, which are a hole however often they occur
 _WHOLE_VIEW, _OFTEN = 0.08, 0.3  # of the pixels, and of the steps
+_MANY_PIXELS = 250  # of the small picture's 5,184
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,10 @@ class Picture:
     @cached_property
     def whole_view_moves(self) -> bool:
         """As when a camera travels, and unlike sprites on a still background."""
-        return bool(np.mean(self.motion["changed"] > _WHOLE_VIEW) > _OFTEN)
+        # `changed` leaves out what never moves, so a busy corner can fill it. Amid camera motion none are counted.
+        counted = self.motion.moving_pixels
+        is_wide = (self.motion["changed"] > _WHOLE_VIEW) & ((counted == 0) | (counted > _MANY_PIXELS))
+        return bool(is_wide.mean() > _OFTEN)
 
     @cached_property
     def median_shift(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Screens that take the game's place, and that nothing ties to the game: a photo, a video, a wallpaper, a login.
 
 They have no look in common, so the burden of proof is turned round. A screen is the game's if a key opens or closes
-it, if it has the HUD or the colours of the play, or if it has a game's large lettering.
+it, if it has the HUD or the colours of the play, or if it has a game's large lettering or a menu's layout.
 """
 
 from collections.abc import Iterator
@@ -24,6 +24,9 @@ _BLANK = 0.002  # the share of pixels with detail; blank video is a fault of its
 # Shares of the picture.
 _HEADING, _LOGO = 0.033, 0.07  # the least height of each
 _OFF_CENTRE = 0.04
+_PLAIN_GROUND = 0.8
+
+_MARKED = 16  # levels by which a mark differs from the ground
 
 _HUD_VARIES, _BLACK = 5, 24  # levels of a thumbnail's cell
 _HUD_CELLS = 8
@@ -58,8 +61,19 @@ def unfamiliar_screens(footage: Footage, hints: Hints, screens: list[Span], know
             is_familiar = any(np.minimum(own, other).sum() >= _FAMILIAR for other in others)
             tallest = max((word.height for word in large_words(picture)), default=0)
             is_form = tallest < _LOGO and has_input_field(picture)
-            if is_form or not (is_familiar or tallest):
+            if is_form or not (is_familiar or tallest or _is_centred_on_plain_ground(picture)):
                 yield start, end
+
+
+def _is_centred_on_plain_ground(picture: np.ndarray) -> bool:
+    """As a menu is, and no photo."""
+    grey = picture.mean(2)
+    is_marked = np.abs(grey - np.median(grey)) > _MARKED
+    columns = np.flatnonzero(is_marked.any(0))
+    if not len(columns) or is_marked.mean() > 1 - _PLAIN_GROUND:
+        return False
+    left, right = columns[[0, -1]] / grey.shape[1]
+    return bool(abs(left + right - 1) <= 2 * _OFF_CENTRE and left > _OFF_CENTRE)
 
 
 def has_centred_heading(footage: Footage, span: Span) -> bool:
