@@ -20,6 +20,7 @@ _NEIGHBOURHOOD_SECONDS = 50  # on either side, in which other stills show the ga
 _OWED_A_SECOND = 20  # nats, by motion that is known to go on
 _FAINTEST, _FAINT_CHANGE = 1e-4, 0.012  # of full brightness
 _OVERLAID = 0.5
+_A_SPRITE = 0.003  # of the picture
 _MOSTLY = 0.6
 _ANY_LIKENESS = 0.6  # that two maps of change in one game have anyway
 _ENCODER_FRAMES = 3  # at either end of a still, which an encoder sharpens or builds on the frames that follow
@@ -145,7 +146,10 @@ def _still_spans(picture: Picture) -> list[tuple[int, int]]:
         for start, end in runs(is_same | is_faint):
             if len(same := start + np.flatnonzero(is_same[start:end])) > _MOSTLY * (end - start):
                 is_same[same[0] : same[-1]] = True
-    return [_with_edges(change, *span) for span in runs(is_same, least=shortest)]
+    # An encoder's sharpening dies away, and a small thing that moves in a calm scene does not.
+    changed = picture.motion["changed"]
+    spans = [(a, b) for a, b in runs(is_same, least=shortest) if np.median(changed[(a + b) // 2 : b]) < _A_SPRITE]
+    return [_with_edges(change, *span) for span in spans]
 
 
 def stills(picture: Picture, activity: Activity) -> list[Still]:
