@@ -10,7 +10,7 @@ import numpy as np
 from playmill._audit.effects import moving_controls
 from playmill._audit.evidence import Aligned
 from playmill._audit.findings import Finding, count
-from playmill._audit.freezes import ABRUPT, Activity, find_freezes, frozen, is_dead, stills
+from playmill._audit.freezes import ABRUPT, Activity, camera_goes_on, find_freezes, frozen, is_dead, stills
 from playmill._audit.lost_input import find_lost_input
 from playmill._audit.robot import Arm
 from playmill._audit.signals import Signals, read_signals
@@ -87,11 +87,15 @@ class Comparison:
         movers = moving_controls(self.aligned()) if self.pairing else set()
         columns = [name in movers or not movers for name in self.play.controls]
         is_acting = smooth((np.abs(self.play.actions[:, columns]) > DEAD_ZONE).any(1) & self.play.covered, 5) > 0
-        if self.pairing is None:
-            return Activity(is_acting, is_acting * _OWED_UNCHECKED / fps)
-        evidence, steps = self.pairing.fit.evidence, self.step_of_frame
-        predicted = evidence.predicted_at(steps, self.pairing.fit.path.lags[steps])
-        return Activity(is_acting, is_acting * evidence.temper * (predicted**2 @ evidence.stakes**2) / 2)
+        owed = is_acting * _OWED_UNCHECKED / fps
+        if self.pairing:
+            evidence, steps = self.pairing.fit.evidence, self.step_of_frame
+            predicted = evidence.predicted_at(steps, self.pairing.fit.path.lags[steps])
+            owed = is_acting * evidence.temper * (predicted**2 @ evidence.stakes**2) / 2
+        # A car drives on with no change of its controls, as long as any is held.
+        is_held = (np.abs(self.play.actions) > DEAD_ZONE).any(1) & self.play.covered
+        driving = Activity.of_motion(camera_goes_on(self.picture) & is_held & self.picture.whole_view_moves, fps)
+        return Activity(is_acting | driving.is_acting, np.maximum(owed, driving.owed))
 
     def aligned(self, is_free: np.ndarray | None = None) -> Aligned:
         """Of the frames that are free, or else of all. There must be a pairing."""

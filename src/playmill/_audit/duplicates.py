@@ -9,6 +9,7 @@ import numpy as np
 
 from playmill._audit.findings import Finding
 from playmill._audit.result import Case
+from playmill._audit.track import reach
 from playmill._audit.unchanged import unchanged
 from playmill._motion.record import COLUMNS, ROWS, Motion
 from playmill._play.play import load_timeline
@@ -115,17 +116,27 @@ def _same_frames(copy: np.ndarray, original: np.ndarray, shift: int, fps: float)
 
 
 def _played_otherwise(copy: Case, original: Case, span: range, shift: int) -> bool:
-    """A game's enemies may do the same in every run, and fill most of the picture. Logs that it bears out tell."""
+    """A game's enemies may do the same in every run, and fill most of the picture. The players' logs tell."""
     own, other = _sure_inputs(copy, span), _sure_inputs(original, range(span.start + shift, span.stop + shift))
     used = [name for name in own.keys() & other.keys() if np.ptp(own[name]) and np.ptp(other[name])]
-    return bool(used) and max(np.corrcoef(own[name], other[name])[0, 1] for name in used) < _SAME_INPUTS
+    # A log that the picture does not bear out may be out of step.
+    most = 0 if copy.is_confirmed and original.is_confirmed else min(reach(copy.result.fps or 0), len(span) // 3)
+    return bool(used) and max(_likeness(own[name], other[name], most) for name in used) < _SAME_INPUTS
+
+
+def _likeness(one: np.ndarray, other: np.ndarray, most_apart: int) -> float:
+    """Their best correlation, with one moved by up to so many frames."""
+    middle = other[most_apart : len(other) - most_apart]
+    middle = middle - middle.mean()
+    windows = np.lib.stride_tricks.sliding_window_view(one, len(middle))
+    return max(float(own @ middle / (own.std() * middle.std() * len(middle) + 1e-9)) for own in windows)
 
 
 def _sure_inputs(case: Case, span: range) -> dict[str, np.ndarray]:
     is_faulty = any(
         not f.repairable and f.start_frame < span.stop and span.start < f.end_frame for f in case.result.faults
     )
-    if is_faulty or not case.is_confirmed or case.recording.provenance != "captured":
+    if is_faulty or not case.recording.has_inputs or case.recording.provenance != "captured":
         return {}
     with unchanged(case):
         timeline, _ = load_timeline(case.recording, Motion(case.digest or ""))

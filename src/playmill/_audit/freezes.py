@@ -56,40 +56,40 @@ _WEIGHTS = {
     "view": (
         Signs(
             stops=1.5,
-            resumes=1.2,
+            resumes=1.1,
             changes_pace=0.0,
-            leaps=3.4,
-            moved_on=1.1,
+            leaps=4.5,
+            moved_on=1.7,
             same_things=0.0,
-            new_screen=-7.0,
-            acting=0.0,
-            owed=4.3,
+            new_screen=-6.7,
+            acting=2.4,
+            owed=3.0,
             length=0.0,
             pause_length=0.0,
-            restful=-0.3,
-            recurs=-0.5,
-            same_leap=-2.2,
+            restful=-0.4,
+            recurs=-4.6,
+            same_leap=0.0,
         ),
-        -6.7,
+        -8.0,
     ),
     "sprites": (
         Signs(
             stops=1.5,
-            resumes=0.2,
-            changes_pace=-0.6,
-            leaps=2.3,
-            moved_on=0.4,
-            same_things=1.2,
-            new_screen=-1.0,
-            acting=1.3,
-            owed=0.3,
-            length=7.8,
+            resumes=0.4,
+            changes_pace=-0.5,
+            leaps=1.8,
+            moved_on=0.5,
+            same_things=1.8,
+            new_screen=-0.6,
+            acting=1.0,
+            owed=0.1,
+            length=8.7,
             pause_length=-2.0,
-            restful=-0.7,
-            recurs=-2.2,
-            same_leap=-3.0,
+            restful=-0.8,
+            recurs=-1.8,
+            same_leap=-3.1,
         ),
-        0.3,
+        1.3,
     ),
 }
 
@@ -114,7 +114,7 @@ class Still(NamedTuple):
 
 def find_freezes(picture: Picture, activity: Activity | None) -> Iterator[Finding]:
     """With no log to say that anything went on, only the camera's own motion does."""
-    activity = activity or Activity.of_motion(_camera_goes_on(picture), picture.fps)
+    activity = activity or Activity.of_motion(camera_goes_on(picture), picture.fps)
     weights, bias = _WEIGHTS["view" if picture.whole_view_moves else "sprites"]
     for start, end, signs in stills(picture, activity):
         chance = chance_of(float(np.dot(weights, signs)) + bias)
@@ -240,7 +240,7 @@ def _camera_moves(shifts: np.ndarray) -> bool:
     return bool(len(shifts) and np.median(shifts) > _CAMERA_SHIFT)
 
 
-def _camera_goes_on(picture: Picture) -> np.ndarray:
+def camera_goes_on(picture: Picture) -> np.ndarray:
     """For each step, whether it is in a still with a moving camera on both sides."""
     goes_on = np.zeros(picture.frames, bool)
     for start, end in _still_spans(picture):

@@ -48,31 +48,31 @@ class Signs(NamedTuple):
 _WEIGHTS = {
     "view": (
         Signs(
-            keeps_on=5.0,
+            keeps_on=4.9,
             swings=0.0,
-            twitches=2.3,
+            twitches=2.2,
             steadiness=-4.0,
-            clearness=8.6,
+            clearness=8.2,
             rarity=0.0,
-            lively_rarity=3.7,
-            restful=-3.2,
+            lively_rarity=3.5,
+            restful=-3.0,
             alone=5.1,
         ),
-        1.0,
+        1.1,
     ),
     "sprites": (
         Signs(
-            keeps_on=1.0,
+            keeps_on=1.2,
             swings=0.0,
             twitches=0.0,
             steadiness=-4.0,
-            clearness=3.1,
-            rarity=3.9,
-            lively_rarity=0.2,
+            clearness=3.2,
+            rarity=4.1,
+            lively_rarity=0.0,
             restful=0.0,
             alone=0.0,
         ),
-        -3.3,
+        -3.2,
     ),
 }
 

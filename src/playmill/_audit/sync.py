@@ -1,5 +1,6 @@
 """Decide where a log lies against its picture. Moving a log takes more evidence than confirming it where it is."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -121,7 +122,7 @@ def _decided(signals: Signals, fit: Fit, allowed: range, lag: int, is_alone: boo
     confirmed, found = (CONFIRMED_ALONE, FOUND_ALONE) if is_alone else (FITS, _FOUND_BY_TITLE)
     offset = fit.path.first_lag - signals.origin
     if fit.path.is_straight and offset in allowed:
-        return (fit, confidence_from(fit.nats - confirmed)) if fit.nats > confirmed else None
+        return _if_confirmed(fit, confirmed + math.log(len(allowed)) * is_alone)
     path, evidence = Path.straight(signals.origin + lag, signals.steps), fit.evidence
     if is_alone and not fit.onset.is_exact:
         evidence = learn_evidence(Aligned(signals, path.lags))  # in case the onset was misplaced
@@ -137,7 +138,13 @@ def _decided(signals: Signals, fit: Fit, allowed: range, lag: int, is_alone: boo
     is_halfway = fit.path.is_straight and abs(offset - lag) == 1 and in_step.nats > _HALFWAY * fit.nats
     if surplus > 0 and not is_halfway:
         return fit, confidence_from(surplus)
-    return (in_step, confidence_from(in_step.nats - confirmed)) if in_step.nats > confirmed else None
+    return _if_confirmed(in_step, confirmed)
+
+
+def _if_confirmed(fit: Fit, needed: float) -> tuple[Fit, float] | None:
+    """Chance can lift a wrong log over the threshold, but hardly to what a right one would earn."""
+    is_chance = fit.nats < CONFIRMED_ALONE and fit.evidence.shortfall(fit.path.lags) > 0
+    return (fit, confidence_from(fit.nats - needed)) if fit.nats > needed and not is_chance else None
 
 
 def _in_frames(fit: Fit, timeline: Timeline, picture: Picture, origin: int) -> Sync:

@@ -7,7 +7,7 @@ from playmill._audit.evidence import Aligned, learn_evidence
 from playmill._audit.findings import Finding, confidence_from
 from playmill._audit.fit import CONFIRMED_ALONE
 from playmill._audit.signals import Signals
-from playmill._audit.title import FITS, Lesson
+from playmill._audit.title import Lesson
 from playmill._audit.track import reach
 from playmill._motion.picture import Picture
 from playmill._series import smooth
@@ -45,7 +45,7 @@ def _against_title(signals: Signals, lesson: Lesson) -> float:
     if lesson.fitting < _MOST_FIT:
         return -np.inf
     evidence, path = lesson.evidence(signals), Path.straight(signals.origin + (lesson.delay or 0), signals.steps)
-    return min(FITS - path.nats(evidence), evidence.shortfall(path.lags))
+    return min(CONFIRMED_ALONE - path.nats(evidence), evidence.shortfall(path.lags))
 
 
 def _is_steered(signals: Signals, picture: Picture) -> bool:
