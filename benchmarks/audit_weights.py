@@ -26,8 +26,8 @@ from playmill._motion.record import Motion
 from playmill._play.play import load_timeline
 from playmill._run.pool import Pool, no_progress
 
-# Misses that are as bad as one sound span that is faulted. Most planted silences are in clips of a moving view.
-FALSE_ALARM = {("missing_input", "view"): 30}
+# Misses that are as bad as one sound span that is faulted. They make up for how many of each there are.
+FALSE_ALARM = {("missing_input", "view"): 3, ("missing_input", "mouse look"): 300}
 USUAL_FALSE_ALARM = 6
 # Where the examples would mislead. Few spans are steady, yet a coasting car must never be faulted. And every planted
 # freeze among sprites lasts a second, yet a longer one must be found too. Few stills in a moving view begin at rest.
@@ -69,10 +69,15 @@ def examples(video: Path, kind: str, planted: tuple[int, int] | None) -> Iterato
     if kind == "frozen_video":
         spans = list(freezes.stills(comparison.picture, comparison.activity))
     elif comparison.pairing and not comparison.arm:
-        spans = list(lost_input.silences(comparison.aligned()))
+        spans = list(lost_input.silences(comparison.aligned(), comparison.view))
     for span in spans:
         if not planted or min(span.end, planted[1]) - max(span.start, planted[0]) > (planted[1] - planted[0]) / 2:
-            yield Example(span.signs, bool(planted), f"{video.parent.name}/{video.stem} {span.start}", scene)
+            yield Example(
+                span.signs,
+                bool(planted),
+                f"{video.parent.name}/{video.stem} {span.start}",
+                getattr(span, "scene", scene),
+            )
 
 
 def of_titles(titles: Path, work: Path, kind: str) -> Iterator[Example]:
@@ -126,7 +131,7 @@ def main() -> None:
     for kind, signs in (("missing_input", lost_input.Signs), ("frozen_video", freezes.Signs)):
         found = [example for titles in args.titles for example in of_titles(titles, args.work, kind)]
         found += of_clips(args.clips, kind) if args.clips else ()
-        for scene in ("view", "sprites"):
+        for scene in sorted({example.scene for example in found}):
             chosen = [example for example in found if example.scene == scene]
             *weights, bias = fitted(chosen, signs._fields, FALSE_ALARM.get((kind, scene), USUAL_FALSE_ALARM)).tolist()
             print(f'{kind}: "{scene}": ({signs(*weights)}, {bias}),')

@@ -20,6 +20,10 @@ def mask_of(spans: list[tuple[int, int]], length: int) -> np.ndarray:
     return mask
 
 
+def log_within(ratio: float, lowest: float, highest: float) -> float:
+    return float(np.log(np.clip(ratio, lowest, highest)))
+
+
 def smooth(series: np.ndarray, length: float) -> np.ndarray:
     """The mean of the `length` values or rows around each."""
     total = np.insert(np.cumsum(series, axis=0, dtype=float), 0, 0, axis=0)

@@ -11,7 +11,7 @@ from playmill._audit.effects import moving_controls
 from playmill._audit.evidence import Aligned
 from playmill._audit.findings import Finding, count
 from playmill._audit.freezes import ABRUPT, Activity, camera_goes_on, find_freezes, frozen, is_dead, stills
-from playmill._audit.lost_input import find_lost_input
+from playmill._audit.lost_input import View, find_lost_input
 from playmill._audit.robot import Arm
 from playmill._audit.signals import Signals, read_signals
 from playmill._audit.sync import Expectation, Pairing, find_pairing
@@ -97,6 +97,13 @@ class Comparison:
         driving = Activity.of_motion(camera_goes_on(self.picture) & is_held & self.picture.whole_view_moves, fps)
         return Activity(is_acting | driving.is_acting, np.maximum(owed, driving.owed))
 
+    @property
+    def view(self) -> View | None:
+        picture, steps = self.picture, np.arange(self.step_of_frame[-1] + 1)
+        frames = np.searchsorted(self.step_of_frame, steps, "right") - 1
+        jump = np.where(picture.valid, picture.jump, 1)
+        return View(picture.look[frames, 0], jump[frames]) if picture.whole_view_moves else None
+
     def aligned(self, is_free: np.ndarray | None = None) -> Aligned:
         """Of the frames that are free, or else of all. There must be a pairing."""
         assert self.signals and self.pairing
@@ -152,7 +159,7 @@ def span_findings(comparison: Comparison) -> list[Finding]:
     def free() -> np.ndarray:
         return play.covered & ~mask_of([(f.start_frame, f.end_frame) for f in findings], play.picture.frames)
 
-    findings += map(comparison.in_frames, find_lost_input(comparison.aligned(free()), play.picture.whole_view_moves))
+    findings += map(comparison.in_frames, find_lost_input(comparison.aligned(free()), comparison.view))
     findings += map(comparison.in_frames, other_logs(pairing.fit, np.asarray(comparison.aligned(free()).among), fps))
     findings += deaf_spans(play, free())
     findings += blocked_spans(play, free())

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from playmill._audit.findings import LEFT_OUT, Finding, chance_of
 from playmill._motion.picture import Picture
-from playmill._series import runs
+from playmill._series import log_within, runs
 
 _SHORTEST_SECONDS = 0.18
 _MOMENT_SECONDS = 0.13
@@ -21,6 +21,7 @@ _OWED_A_SECOND = 20  # nats, by motion that is known to go on
 _FAINTEST, _FAINT_CHANGE = 1e-4, 0.012  # of full brightness
 _OVERLAID = 0.5
 _A_SPRITE = 0.003  # of the picture
+_LIKELY = 0.65  # the chance from which frames are left out
 _MOSTLY = 0.6
 _ANY_LIKENESS = 0.6  # that two maps of change in one game have anyway
 _ENCODER_FRAMES = 3  # at either end of a still, which an encoder sharpens or builds on the frames that follow
@@ -53,25 +54,6 @@ class Signs(NamedTuple):
 
 # Log odds for each sign, and with none. `benchmarks/audit_weights.py` fits them.
 _WEIGHTS = {
-    "view": (
-        Signs(
-            stops=1.5,
-            resumes=1.1,
-            changes_pace=0.0,
-            leaps=4.5,
-            moved_on=1.7,
-            same_things=0.0,
-            new_screen=-6.7,
-            acting=2.4,
-            owed=3.0,
-            length=0.0,
-            pause_length=0.0,
-            restful=-0.4,
-            recurs=-4.6,
-            same_leap=0.0,
-        ),
-        -8.0,
-    ),
     "sprites": (
         Signs(
             stops=1.5,
@@ -90,6 +72,25 @@ _WEIGHTS = {
             same_leap=-3.1,
         ),
         1.3,
+    ),
+    "view": (
+        Signs(
+            stops=1.5,
+            resumes=1.1,
+            changes_pace=0.0,
+            leaps=4.5,
+            moved_on=1.7,
+            same_things=0.0,
+            new_screen=-6.7,
+            acting=2.4,
+            owed=3.0,
+            length=0.0,
+            pause_length=0.0,
+            restful=-0.4,
+            recurs=-4.6,
+            same_leap=0.0,
+        ),
+        -8.0,
     ),
 }
 
@@ -118,7 +119,7 @@ def find_freezes(picture: Picture, activity: Activity | None) -> Iterator[Findin
     weights, bias = _WEIGHTS["view" if picture.whole_view_moves else "sprites"]
     for start, end, signs in stills(picture, activity):
         chance = chance_of(float(np.dot(weights, signs)) + bias)
-        if chance > 0.5:
+        if chance > _LIKELY:
             yield frozen(start, end + 1, picture.fps, chance)
 
 
@@ -177,8 +178,8 @@ def _among(still: Still, nearby: list[Still], leaps: dict[Still, np.ndarray]) ->
     as_long = [own for own in others if abs(own.end - own.start - length) <= 1]
     likeness = max((_likeness(leaps[still], leaps[own]) for own in abrupt), default=0)
     signs = still.signs._replace(
-        restful=_logged(1 + len(others), 1, 20),
-        recurs=_logged(1 + len(as_long), 1, 5),
+        restful=log_within(1 + len(others), 1, 20),
+        recurs=log_within(1 + len(as_long), 1, 5),
         same_leap=max(likeness - _ANY_LIKENESS, 0) / (1 - _ANY_LIKENESS),
     )
     return still._replace(signs=signs)
@@ -208,17 +209,17 @@ def _signs(picture: Picture, activity: Activity, change: np.ndarray, thumbs: np.
     is_cut = any(start - 2 <= cut <= start for cut in picture.cuts)
     is_replaced = np.max(picture.change[lead] * picture.jump[lead]) > _NEW_SCREEN
     return Signs(
-        stops=_logged(before[-moment:].mean(), 0.05, 1),
-        resumes=_logged(after[:moment].mean(), 0.05, 1),
-        changes_pace=abs(_logged(before.mean() / after.mean(), 0.1, 10)),
-        leaps=_logged(sizes[0] / (np.percentile(sizes[1:], 75) + 1e-6), 0.4, 2.5),
-        moved_on=_logged(across.mean() / np.sqrt(earlier.mean() * later.mean()), 0.15, 1),
+        stops=log_within(before[-moment:].mean(), 0.05, 1),
+        resumes=log_within(after[:moment].mean(), 0.05, 1),
+        changes_pace=abs(log_within(before.mean() / after.mean(), 0.1, 10)),
+        leaps=log_within(sizes[0] / (np.percentile(sizes[1:], 75) + 1e-6), 0.4, 2.5),
+        moved_on=log_within(across.mean() / np.sqrt(earlier.mean() * later.mean()), 0.15, 1),
         same_things=min(_likeness(across, earlier), _likeness(across, later)),
         new_screen=float(is_cut or is_overlay or (is_replaced and not was_turning)),
         acting=float(activity.is_acting[start:end].mean()),
-        owed=_logged(1 + activity.owed[start:end].sum(), 1, 10),
-        length=0 if is_view else _logged(apart / picture.fps, 0.2, 0.8),
-        pause_length=0 if is_view else _logged(apart / picture.fps, 1, 3),
+        owed=log_within(1 + activity.owed[start:end].sum(), 1, 10),
+        length=0 if is_view else log_within(apart / picture.fps, 0.2, 0.8),
+        pause_length=0 if is_view else log_within(apart / picture.fps, 1, 3),
     )
 
 
@@ -230,10 +231,6 @@ def _difference(thumbs: np.ndarray, first: int, apart: int) -> np.ndarray:
 def _likeness(one: np.ndarray, other: np.ndarray) -> float:
     """From 0 to 1, of two maps of change."""
     return float(np.sqrt(one * other).sum() / np.sqrt(one.sum() * other.sum()))
-
-
-def _logged(ratio: float, lowest: float, highest: float) -> float:
-    return float(np.log(np.clip(ratio, lowest, highest)))
 
 
 def _camera_moves(shifts: np.ndarray) -> bool:
