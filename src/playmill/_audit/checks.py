@@ -28,6 +28,7 @@ from playmill._series import mask_of, smooth
 
 _SAME_CAUSE_SECONDS = 0.25  # between a still and a jump of the offset
 _OWED_UNCHECKED = 3  # nats a second, by input whose effect is not known
+_MOVING = 0.3  # of a still, in which a robot must move
 _DEAD_SECONDS = 2  # of a robot's motion, that a camera which never changes must have missed
 
 
@@ -83,7 +84,10 @@ class Comparison:
         if self.arm:
             offset = self.lag + self.repair.alignment.offset_at(np.arange(frames + 1), self.timeline.positions)
             is_moving = are_moving(aligned_steps(self.timeline, self.arm.following, offset), fps)
-            return Activity.of_motion(is_moving & ~mask_of(self.sync.jumps if self.sync else [], frames), fps)
+            is_moving &= ~mask_of(self.sync.jumps if self.sync else [], frames)
+            if self.arm.following is None:  # commands only ask for motion
+                return Activity(is_moving, is_moving * _OWED_UNCHECKED / fps)
+            return Activity.of_motion(is_moving, fps)
         movers = moving_controls(self.aligned()) if self.pairing else set()
         columns = [name in movers or not movers for name in self.play.controls]
         is_acting = smooth((np.abs(self.play.actions[:, columns]) > DEAD_ZONE).any(1) & self.play.covered, 5) > 0
@@ -135,6 +139,8 @@ def freezes_in(comparison: Comparison) -> list[Finding]:
         is_missed = activity.is_acting.sum() > _DEAD_SECONDS * picture.fps
         return [frozen(0, picture.frames, picture.fps, 1.0)] if is_missed else []
     freezes = list(find_freezes(picture, activity))
+    if comparison.arm:  # while the joints rest, a repeated frame is as good as a new one
+        freezes = [own for own in freezes if activity.is_acting[own.start_frame : own.end_frame].mean() > _MOVING]
     # A video that stalls, and then resumes where it stopped, shows no leap. But it falls behind its log.
     if comparison.pairing:
         sync, near = comparison.pairing.sync, _SAME_CAUSE_SECONDS * picture.fps
