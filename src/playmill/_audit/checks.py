@@ -29,6 +29,7 @@ from playmill._series import mask_of, smooth
 _SAME_CAUSE_SECONDS = 0.25  # between a still and a jump of the offset
 _OWED_UNCHECKED = 3  # nats a second, by input whose effect is not known
 _MOVING = 0.3  # of a still, in which a robot must move
+_SURE_FOR_A_ROBOT = 0.97  # before a fixed camera. The weights are for games, and an arm pauses far more often
 _DEAD_SECONDS = 2  # of a robot's motion, that a camera which never changes must have missed
 
 
@@ -139,7 +140,9 @@ def freezes_in(comparison: Comparison) -> list[Finding]:
         is_missed = activity.is_acting.sum() > _DEAD_SECONDS * picture.fps
         return [frozen(0, picture.frames, picture.fps, 1.0)] if is_missed else []
     freezes = list(find_freezes(picture, activity))
-    if comparison.arm:  # while the joints rest, a repeated frame is as good as a new one
+    if comparison.arm:
+        freezes = [own for own in freezes if picture.whole_view_moves or own.confidence > _SURE_FOR_A_ROBOT]
+        # While the joints rest, a repeated frame is as good as a new one.
         freezes = [own for own in freezes if activity.is_acting[own.start_frame : own.end_frame].mean() > _MOVING]
     # A video that stalls, and then resumes where it stopped, shows no leap. But it falls behind its log.
     if comparison.pairing:
