@@ -211,9 +211,11 @@ def _motion(
     """Its level, its swings and its twitches. They come from a response model of levels, which keeps rest at 0."""
     moment = signals.frames(0.2)
     slow = [with_momentum(controls, seconds * signals.fps) for seconds in _MOMENTUM_SECONDS]
-    terms, is_own = smooth(np.hstack([controls, *slow]), moment), np.tile(is_own, 1 + len(slow))
+    terms, is_own = np.hstack([controls, *slow], dtype=np.float32), np.tile(is_own, 1 + len(slow))
+    for column in terms.T:  # one at a time, as a long recording's would not fit in memory at double precision
+        column[:] = smooth(column, moment)
     sample = np.flatnonzero(in_play)[:: max(moment // 2, in_play.sum() // 4000, 1)]
-    terms = terms / (terms[sample].std(0) + 0.01)
+    terms /= terms[sample].std(0) + 0.01
     x, y = terms[sample] - terms[sample].mean(0), _picture_at(signals, sample, series, moment)
     spread = y.std(0) + 0.05
     measure = learn(Moments.of(x[:, is_own].astype(np.float32), (y - y.mean(0)) / spread)).measure / spread[:, None]
