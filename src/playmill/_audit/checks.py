@@ -144,18 +144,21 @@ def freezes_in(comparison: Comparison) -> list[Finding]:
         freezes = [own for own in freezes if picture.whole_view_moves or own.confidence > _SURE_FOR_A_ROBOT]
         # While the joints rest, a repeated frame is as good as a new one.
         freezes = [own for own in freezes if activity.is_acting[own.start_frame : own.end_frame].mean() > _MOVING]
-    # A video that stalls, and then resumes where it stopped, shows no leap. But it falls behind its log.
-    if comparison.pairing:
-        sync, near = comparison.pairing.sync, _SAME_CAUSE_SECONDS * picture.fps
-        for (first, last), gained in zip(sync.jumps, np.diff(sync.alignment.offsets), strict=True):
-            freezes += [
-                frozen(start, end + 1, picture.fps, comparison.pairing.confidence)
-                for start, end, signs in stills(picture, activity)
-                if signs.stops > ABRUPT
-                if start < last + near and first < end + near and abs(end - start - gained) < near
-                if not any(known.start_frame == start for known in freezes)
-            ]
-    return freezes
+    known = {own.start_frame for own in freezes}
+    return [*freezes, *(stall for stall in _stalls(comparison) if stall.start_frame not in known)]
+
+
+def _stalls(comparison: Comparison) -> Iterator[Finding]:
+    """A video that stalls, and then resumes where it stopped, shows no leap. But it falls behind its log by as long."""
+    picture, pairing = comparison.picture, comparison.pairing
+    if pairing is None or not pairing.sync.jumps:
+        return
+    near = _SAME_CAUSE_SECONDS * picture.fps
+    jumps = list(zip(pairing.sync.jumps, np.diff(pairing.sync.alignment.offsets), strict=True))
+    for start, end, signs in stills(picture, comparison.activity):
+        gains = [gained for (first, last), gained in jumps if start < last + near and first < end + near]
+        if signs.stops > ABRUPT and any(abs(end - start - gained) < near for gained in gains):
+            yield frozen(start, end + 1, picture.fps, pairing.confidence)
 
 
 def span_findings(comparison: Comparison) -> list[Finding]:

@@ -9,12 +9,11 @@ from playmill._audit.fit import CONFIRMED_ALONE
 from playmill._audit.signals import Signals
 from playmill._audit.title import Lesson
 from playmill._audit.track import reach
-from playmill._motion.picture import Picture
+from playmill._motion.picture import WHOLE_VIEW, Picture
 from playmill._series import smooth
 
 _MOST_FIT = 0.5  # the share of a title's other recordings that must bear its response out
 _TURNING = 0.003  # radians in 1/30 s
-_WHOLE_VIEW = 0.08  # of the pixels, which change when the camera moves
 _ENOUGH_STEPS = 45  # of turning, and of steering. With so many, no sound recording went unnoticed
 _SHORT_SECONDS = 8
 
@@ -50,7 +49,7 @@ def _against_title(signals: Signals, lesson: Lesson) -> float:
 
 def _is_steered(signals: Signals, picture: Picture) -> bool:
     """A mouse may work a cursor over a map that scrolls by itself, so with a mouse the view must be in 3D."""
-    pan = smooth(picture.look[:, 0], 3) * (picture.motion["changed"] > _WHOLE_VIEW)
+    pan = smooth(picture.look[:, 0], 3) * (picture.motion["changed"] > WHOLE_VIEW)
     turning = np.sum(np.abs(pan - np.median(pan)) > _TURNING)
     changes = np.count_nonzero(np.diff(signals.controls.level, axis=0), axis=0)
     steers = [

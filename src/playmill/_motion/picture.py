@@ -13,7 +13,8 @@ from playmill._series import runs
 # Speeds are per 1/30 s, whatever the frame rate, so that one set of thresholds serves every video.
 NOISE = 0.01  # radians: the usual error of a measured turn in lively play
 _STALL = 0.45  # seconds without a frame, which are a hole however often they occur
-_WHOLE_VIEW, _OFTEN = 0.08, 0.3  # of the pixels, and of the steps
+WHOLE_VIEW = 0.08  # of the pixels, which change when the camera moves
+_OFTEN = 0.3  # of the steps
 _MANY_PIXELS = 250  # of the small picture's 5,184
 
 
@@ -45,7 +46,7 @@ class Picture:
         """As when a camera travels, and unlike sprites on a still background."""
         # `changed` leaves out what never moves, so a busy corner can fill it. Amid camera motion none are counted.
         counted = self.motion.moving_pixels
-        is_wide = (self.motion["changed"] > _WHOLE_VIEW) & ((counted == 0) | (counted > _MANY_PIXELS))
+        is_wide = (self.motion["changed"] > WHOLE_VIEW) & ((counted == 0) | (counted > _MANY_PIXELS))
         return bool(is_wide.mean() > _OFTEN)
 
     @cached_property
