@@ -175,8 +175,9 @@ def test_another_recordings_log(tmp_path):
     assert {window["verdict"] for window in episode.windows} == {"inconsistent"}
 
 
-def test_a_log_that_the_picture_bears_out_a_little_is_not_anothers(tmp_path):
-    mostly_dead = simulate(3, inputs(3, 180), deaf=slice(40, 150))
+@pytest.mark.parametrize(("seed", "frames", "dead"), [(1, 180, slice(40, 150)), (2, 300, slice(30, 260))])
+def test_the_log_of_a_player_who_is_mostly_dead_is_not_anothers(tmp_path, seed, frames, dead):
+    mostly_dead = simulate(seed, inputs(seed, frames), deaf=dead)
     assert audit_one(mostly_dead.write(tmp_path / "a")).faults == []
 
 

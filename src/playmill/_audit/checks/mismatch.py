@@ -17,7 +17,7 @@ _LEAST_CONFIRMED_SHARE = 0.5  # of a title's other recordings that must bear its
 _MOST_LOST_NATS = 1.0  # by a right log whose controls hardly show. Of 275 sound recordings, none lost any
 _NATS_BY_CHANCE = 5  # at one given lag, an unrelated log earns more in under 1% of cases
 _TURNING = 0.003  # radians in 1/30 s
-_ENOUGH_STEPS = 45  # of turning, and of steering. With so many, no sound recording went unnoticed
+_ENOUGH_STEPS = 45  # in which the view turns while the log steers. With fewer, a right log may show no evidence
 _SHORT_SECONDS = 8
 _MOSTLY_STILL = 0.95  # of the steps
 
@@ -31,8 +31,10 @@ def mismatch_or_doubt(
     margin = _against_title(signals, title_model) if title_model and trusts_title else -np.inf
     if margin > 0:
         return _mismatch(picture, signals, "The title's other recordings respond to their logs, and this one", margin)
-    if _is_steered(signals, picture):
-        path = LagPath.straight(signals.origin + lag, signals.steps)
+    path = LagPath.straight(signals.origin + lag, signals.steps)
+    is_turning = _turning_steps(picture, signals.steps)
+    # Only these steps can bear a log out. A player who is dead may steer for long, and nothing turns.
+    if np.sum(is_turning & _steering_steps(signals, picture, path.lags)) > _ENOUGH_STEPS:
         margin = _NATS_BY_CHANCE - path.nats(learn_evidence(Aligned(signals, path.lags)))
         if margin > 0:
             return _mismatch(picture, signals, "The camera turns and the log steers, but the picture", margin)
@@ -57,20 +59,21 @@ def _against_title(signals: Signals, title_model: TitleModel) -> float:
     return max(-nats - _MOST_LOST_NATS, min(NATS_TO_CONFIRM - nats, evidence.shortfall(path.lags)))
 
 
-def _is_steered(signals: Signals, picture: Picture) -> bool:
-    """Whether the view turns and the log steers.
-
-    A mouse may work a cursor over a map that scrolls by itself, so with a mouse the view must be in 3D.
-    """
+def _turning_steps(picture: Picture, steps: int) -> np.ndarray:
     pan = smooth(picture.look[:, 0], 3) * (picture.motion["changed"] > WHOLE_VIEW)
-    turning = np.sum(np.abs(pan - np.median(pan)) > _TURNING)
-    changes = np.count_nonzero(np.diff(signals.controls.level, axis=0), axis=0)
-    steers = [
-        (name == "mouse_dx" and picture.first_person) or (name.startswith("pad_") and name.endswith("x"))
-        for (name, _), count in zip(signals.names, changes, strict=True)
-        if count > _ENOUGH_STEPS
-    ]
-    return bool(turning > _ENOUGH_STEPS and any(steers))
+    is_turning = np.abs(pan - np.median(pan)) > _TURNING
+    return is_turning[np.arange(steps) * (picture.frames - 1) // steps]
+
+
+def _steering_steps(signals: Signals, picture: Picture, lags: np.ndarray) -> np.ndarray:
+    """A mouse may work a cursor over a map that scrolls by itself, so with a mouse the view must be in 3D."""
+    steering = {name for name, _ in signals.names if name.startswith("pad_") and name.endswith("x")}
+    if picture.first_person:
+        steering.add("mouse_dx")
+    levels = signals.controls.level[:, [name in steering and form == "value" for name, form in signals.names]]
+    changes_often = np.count_nonzero(np.diff(levels, axis=0), axis=0) > _ENOUGH_STEPS
+    is_steering = (levels != np.median(levels, axis=0))[:, changes_often].any(1)
+    return is_steering.take(np.arange(signals.steps) - lags, mode="clip")
 
 
 def _mismatch(picture: Picture, signals: Signals, subject: str, margin: float) -> Finding:
