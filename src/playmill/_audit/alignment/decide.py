@@ -57,6 +57,7 @@ class Pairing:
 class _Candidate(NamedTuple):
     fit: Fit
     is_alone: bool  # whether its model is learned from this recording, and not from the title's others
+    is_anchored: bool  # whether those others are in step, so that no search for a lag went into the model
 
 
 class _Delay(NamedTuple):
@@ -91,9 +92,9 @@ def _candidates(signals: Signals, expected: Expectation, title_model: TitleModel
         evidence = title_model.evidence(signals)
         by_title = Fit.of(evidence, fit_path(signals, evidence, title_model.onset.is_exact), title_model.onset)
         if by_title.nats > NATS_TO_CONFIRM_BY_TITLE:
-            yield _Candidate(by_title, is_alone=False)
+            yield _Candidate(by_title, is_alone=False, is_anchored=title_model.delay is not None)
     if alone := fit_alone(signals, signals.origin + (expected.declared or 0)):
-        yield _Candidate(alone, is_alone=True)
+        yield _Candidate(alone, is_alone=True, is_anchored=False)
 
 
 def _as_given(signals: Signals, offset: int, lag: int) -> Pairing:
@@ -127,9 +128,10 @@ def _game_delay(signals: Signals, onset: Onset, expected: Expectation, title_mod
 
 def _judged(signals: Signals, candidate: _Candidate, delay: _Delay, usual_nats: float) -> _Verdict | None:
     """The fit to go by. That is the expected one, unless the candidate clearly beats it."""
-    fit, is_alone = candidate
+    fit, is_alone, is_anchored = candidate
+    is_anchored |= signals.is_robot and not is_alone  # a set's episodes are too short to earn more
     to_confirm = max(NATS_TO_CONFIRM if is_alone else NATS_TO_CONFIRM_BY_TITLE, _SHARE_TO_CONFIRM * usual_nats)
-    to_move = max(NATS_TO_MOVE if is_alone else _NATS_TO_MOVE_BY_TITLE, _SHARE_TO_MOVE * usual_nats)
+    to_move = max(_NATS_TO_MOVE_BY_TITLE if is_anchored else NATS_TO_MOVE, _SHARE_TO_MOVE * usual_nats)
     offset = fit.path.first_lag - signals.origin
     is_straight = fit.path.is_straight
     if is_straight and offset in delay.allowed:
@@ -138,7 +140,7 @@ def _judged(signals: Signals, candidate: _Candidate, delay: _Delay, usual_nats: 
 
     lag = delay.known or 0
     path = LagPath.straight(signals.origin + lag, signals.steps)
-    may_be_misplaced = is_alone and not fit.onset.is_exact
+    may_be_misplaced = not is_anchored and not fit.onset.is_exact
     evidence = learn_evidence(Aligned(signals, path.lags)) if may_be_misplaced else fit.evidence
     in_step = Fit.of(evidence, path, fit.onset)
 

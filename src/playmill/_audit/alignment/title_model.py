@@ -5,7 +5,7 @@ No recording is judged by a model that learned from it: each fold of recordings 
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from playmill._audit.response.signals import MOST_SERIES, PICTURE_SERIES, Contro
 from playmill._play.joints import Following
 
 NATS_TO_CONFIRM_BY_TITLE = 4.0  # from which a recording bears out a model that was learned without it
+_SHARE_TO_STAY = 0.6  # of the best alignment's nats. Where logs are truly moved, those left in place earn under half
 _NATS_TO_LEAVE = 5.0  # that a recording must gain to leave the offset that the others share
 _NATS_FOR_HALF_WEIGHT = 40.0  # of the one recording that a model is learned from, when it judges others
 _NEAR_SHARE = 1 / 8  # of the search radius: how far the title's model may move a recording that was aligned alone
@@ -74,6 +75,35 @@ def learn_title(episodes: list[Signals], robot_limits: DelayLimits | None) -> li
         # Episodes of one task resemble each other at many lags, which can mislead the search for a common one.
         in_step = _JointAlignment.starting(episodes, solo_fits, robot_limits.longest // 2)
         joint = max(in_step, joint, key=lambda option: option.scores(*option.learned()).sum())
+    limits = robot_limits or DelayLimits(episodes[0].frames(GAME_DELAY_SECONDS))
+    found = _settled(joint, limits)
+    if found and found.delay is None and not found.onset.is_exact and not robot_limits:
+        # A slow response fits at many lags. So before all logs are moved, they get the same chance where they are.
+        unmoved = _settled(_JointAlignment.starting(episodes, [None] * len(episodes), 0), limits)
+        if unmoved and unmoved.delay is not None and unmoved.nats.sum() > _SHARE_TO_STAY * found.nats.sum():
+            found = unmoved
+    if found is None:
+        return None
+    models, weights, onset, nats, delay = found
+    usual_nats = float(np.median(nats[nats > 0]))
+    is_confirmed = nats > NATS_TO_CONFIRM_BY_TITLE
+    shares = [np.delete(is_confirmed, place).mean() for place in range(len(episodes))] + [is_confirmed.mean()]
+    return [
+        TitleModel(names, model, weights, onset, delay, float(share), usual_nats)
+        for model, share in zip(models, shares, strict=True)
+    ]
+
+
+class _TitleFit(NamedTuple):
+    models: list[ResponseModel]  # for each episode, and one from all
+    weights: np.ndarray
+    onset: Onset
+    nats: np.ndarray  # of each episode
+    delay: int | None
+
+
+def _settled(joint: "_JointAlignment", limits: DelayLimits) -> _TitleFit | None:
+    """Improve the model and the alignments in turn. None if the episodes show no response."""
     for _ in range(_ROUNDS):
         joint = joint.realigned()
         if not (trusted := joint.trusted()):
@@ -82,19 +112,10 @@ def learn_title(episodes: list[Signals], robot_limits: DelayLimits | None) -> li
         joint = joint.shifted(onset.shift)
     models, weights = joint.learned()
     joint = max(map(joint.shifted, _LAST_SHIFTS), key=lambda option: option.scores(models, weights).sum())
-
-    nats = np.maximum(joint.scores(models, weights), [fit.nats if fit else -np.inf for fit in solo_fits])
+    nats = np.maximum(joint.scores(models, weights), [fit.nats if fit else -np.inf for fit in joint.solo_fits])
     if nats.clip(0).sum() < NATS_TO_MOVE:
         return None
-    limits = robot_limits or DelayLimits(episodes[0].frames(GAME_DELAY_SECONDS))
-    delay = limits.shared_delay(joint.offsets[nats > 0])
-    usual_nats = float(np.median(nats[nats > 0]))
-    is_confirmed = nats > NATS_TO_CONFIRM_BY_TITLE
-    shares = [np.delete(is_confirmed, place).mean() for place in range(len(episodes))] + [is_confirmed.mean()]
-    return [
-        TitleModel(names, model, weights, replace(onset, shift=0), delay, float(share), usual_nats)
-        for model, share in zip(models, shares, strict=True)
-    ]
+    return _TitleFit(models, weights, replace(onset, shift=0), nats, limits.shared_delay(joint.offsets[nats > 0]))
 
 
 def _solo_fit(signals: Signals) -> Fit | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from playmill._audit.alignment.fit import NATS_TO_CONFIRM
+from playmill._audit.alignment.fit import NATS_TO_CONFIRM, fit_path
 from playmill._audit.alignment.simplest import LagPath
 from playmill._audit.alignment.title_model import TitleModel
 from playmill._audit.alignment.track import search_radius
@@ -54,6 +54,8 @@ def _against_title(signals: Signals, title_model: TitleModel) -> float:
         return -np.inf
     path = LagPath.straight(signals.origin + (title_model.delay or 0), signals.steps)
     evidence = title_model.evidence(signals)
+    if title_model.delay is None and not signals.is_robot:  # then nobody knows at which lag a right log would earn
+        path = fit_path(signals, evidence, is_exact=False)
     nats = path.nats(evidence)
     # Episodes of one task fit each other a little, and then only fall far short.
     return max(-nats - _MOST_LOST_NATS, min(NATS_TO_CONFIRM - nats, evidence.shortfall(path.lags)))
