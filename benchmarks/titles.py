@@ -7,6 +7,7 @@ as people do, so that a quiet log is not always a lost one. In Atari games, only
 """
 
 import argparse
+import zlib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from playmill._cli.demo.games import GAMES, Row, held_keys, record_game
 
 KEYS = {"LEFT": "a", "RIGHT": "d", "UP": "w", "DOWN": "s", "FIRE": "space"}
 RESTS = 0.025  # the share of decisions that are to let go for some seconds
+RESTING_EVERY = 3  # seeds
 OWN_GAMES = set(GAMES)
 
 
@@ -42,7 +44,7 @@ def atari(name: str, rests: bool, rng: np.random.Generator) -> Iterator[tuple[np
 
 def record_title(name: str, out: Path, seed: int) -> None:
     if name not in OWN_GAMES:
-        GAMES[name] = partial(atari, name, seed % 3 == 0)
+        GAMES[name] = partial(atari, name, seed % RESTING_EVERY == 0)
     record_game(name, out / name / f"{name}-{seed}.mp4", seed, seconds=60)
 
 
@@ -54,7 +56,8 @@ def main() -> None:
     args = parser.parse_args()
     for name in args.names:
         for seed in args.seeds:
-            record_title(name, args.out, seed)
+            # Each title gets other scripts, or one unlucky script would count many times.
+            record_title(name, args.out, seed + RESTING_EVERY * (zlib.crc32(name.encode()) % 1000))
 
 
 if __name__ == "__main__":

@@ -82,6 +82,13 @@ def test_a_board_that_changes_move_by_move_is_no_slideshow(tmp_path):
     assert faults(replace(PLAY, frames=frames), tmp_path) == []
 
 
+def test_cards_that_are_dealt_at_a_steady_beat_are_no_slideshow(tmp_path):
+    frames = np.repeat(PLAY.frames[:1], 600, axis=0)
+    for card in range(10):
+        frames[30 + 26 * card :, 20:40, 16 * card : 16 * card + 14] ^= 128
+    assert faults(replace(PLAY.rows(np.arange(600) % 300), frames=frames), tmp_path) == []
+
+
 def test_timestamps_that_fall_to_one_a_second(tmp_path):
     kept = np.r_[0:60, 60:300:30]
     source = PLAY.pictures(kept).write(tmp_path / "source/run", times=np.arange(300) / 30, pts=kept)

@@ -21,6 +21,7 @@ _MIN_HOLDS = 2
 _MAX_HOLD_RATIO = 1.6  # the most that one hold outlasts the next
 _OFF_BEAT = 0.1  # of a hold
 _ON_THE_BEAT = 0.7  # of all holds. A board game changes as unevenly as it is played
+_THROUGHOUT = 0.5  # of a recording. A card game deals at a steady beat too, but not for so long
 _MAX_TICKS = 7  # updates among sprites, such as a timer or a flash makes while a game waits after a death
 
 # How large they are.
@@ -55,18 +56,21 @@ def slideshows(motion: Motion, acting: np.ndarray, is_robot: bool) -> Iterator[t
         if _blinks(motion, updates) or acting[span].mean() < _ACTING:
             continue
         hold = int(np.median(np.diff(updates)))
-        if is_robot or _is_unlike_a_slow_game(updates, hold, np.median(changed[updates]), usual_step, fps):
+        if is_robot or _is_unlike_a_slow_game(updates, hold, changed, usual_step, fps):
             yield *_widened(motion, updates), hold
 
 
-def _is_unlike_a_slow_game(updates: np.ndarray, hold: int, size: float, usual_step: float | None, fps: float) -> bool:
-    """`size` is the share of the pixels that an update changes, and `usual_step` the same in fluid play, if any."""
+def _is_unlike_a_slow_game(
+    updates: np.ndarray, hold: int, changed: np.ndarray, usual_step: float | None, fps: float
+) -> bool:
+    """`changed` has the share of the pixels that each step changes, and `usual_step` that in fluid play, if any."""
+    size = np.median(changed[updates])
     keeps_a_beat = np.mean(np.abs(np.diff(updates) - hold) <= _OFF_BEAT * hold) > _ON_THE_BEAT
     is_clocked = bool(keeps_a_beat) and len(updates) > _MAX_TICKS
     if size >= _LARGE_UPDATE:
         return is_clocked or usual_step is None or usual_step >= _LARGE_UPDATE / 2
     if usual_step is None:
-        return is_clocked and hold >= _SLOWEST_GAME * fps
+        return is_clocked and hold >= _SLOWEST_GAME * fps and np.ptp(updates) > _THROUGHOUT * len(changed)
     # Where the rest of the recording is fluid, a picture that waited a second should move by at least a usual step.
     return is_clocked and size >= usual_step
 

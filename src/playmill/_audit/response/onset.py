@@ -116,6 +116,8 @@ def _late_share(episodes: list[Aligned], pair: _Pair, shift: int) -> tuple[float
     shifts = range(shift - 1, shift + max(episodes[0].signals.frames(_RISE_SECONDS), 3))
     x = np.vstack([each.around(each.signals.controls.level[:, [pair.control]], shifts)[..., 0].T for each in episodes])
     y = np.concatenate([each.signals.picture.level[each.steps, pair.series] for each in episodes]).astype(np.float32)
+    if len(y) < 2:  # at this lag, a short clip and its log hardly overlap
+        return 0.0, 0.0
     x = x[1:] - _PREWHITENING * x[:-1]
     y = y[1:] - _PREWHITENING * y[:-1]
     x -= x.mean(0)
