@@ -41,6 +41,7 @@ def make_example(profile: Profile, order: ExampleOrder) -> Example | None:
     room = next((room for room in rooms if room and _verify(room, order.brief, profile).passed), None)
     if room is None:
         return None
+    room = _counted_down(room)
     if order.is_repair and room["objects"]:
         for _ in range(_TRIES):
             broken = _broken(room, rng)
@@ -77,8 +78,17 @@ def _broken(room: LayoutJson, rng: np.random.Generator) -> LayoutJson:
         case _:
             places = [room["goal"], *(other["at"] for other in items if other is not item)]
             item["at"] = places[rng.integers(len(places))]
+    return _counted_down({**room, "objects": items})
+
+
+def _counted_down(room: LayoutJson) -> LayoutJson:
+    """With names such as crate3, crate2 and crate1.
+
+    A model then copies each count from the brief once. Counting up, it must compare the two after every prop.
+    """
     numbers = Counter[str]()
-    for item in items:
+    items = [item.copy() for item in room["objects"]]
+    for item in reversed(items):
         kind = item["name"].rstrip("0123456789")
         numbers[kind] += 1
         item["name"] = f"{kind}{numbers[kind]}"
