@@ -133,3 +133,33 @@ def test_a_plain_log_may_be_named_inputs(tmp_path):
     short().write(tmp_path / "inputs")
     (tmp_path / "metadata.json").write_text("{}")
     assert read(tmp_path)[2] == {"format": "plain"}
+
+
+def fast_owl_log(folder, frames=240):
+    """The lines of a log with a mouse at 8 kHz, and the path to write them to."""
+    rng = np.random.default_rng(0)
+    times = np.arange(frames / FPS * 8000) / 8000
+    events = [
+        (time, "MOUSE_MOVE", move)
+        for time, move in zip(times, rng.integers(-3, 9, (len(times), 2)).tolist(), strict=True)
+    ]
+    events += [(second + 0.25, "KEYBOARD", [87, second % 2 == 0]) for second in range(frames // FPS)]
+    events += [(5, "GAMEPAD_AXIS", [1, 0.5, "XInput:0"]), (6, "MOUSE_MOVE", [250_000, 0])]
+    events += [(0, "VIDEO_START", []), (frames / FPS, "END", {"inputs": {"keyboard": []}})]
+    text = owl_text(sorted(events, key=lambda event: event[0]))
+    return text.splitlines(keepends=True), recorders.owl(short(frames), folder)
+
+
+@pytest.mark.slow
+def test_a_fast_owl_mouse_is_read_in_blocks_as_it_is_line_by_line(tmp_path):
+    lines, path = fast_owl_log(tmp_path)
+    path.write_text("".join(lines))
+    in_blocks = read(tmp_path)[0]
+    path.write_text("".join(line.replace(",", ";", 2) for line in lines))
+    by_line = read(tmp_path)[0]
+    assert in_blocks.keys() == by_line.keys() == {"mouse_dx", "mouse_dy", "w", "pad_lx"}
+    assert all(np.array_equal(in_blocks[name], by_line[name]) for name in by_line)
+
+    for damage in ('1.5,MOUSE_MOVE,"[3,x]"\n', 'soon,MOUSE_MOVE,"[3,4]"\n', "1.5,MOUSE_MOVE\n"):
+        path.write_text("".join([*lines[:49_999], damage, *lines[49_999:]]))
+        assert "line 50000 is not" in refusal(tmp_path)

@@ -38,15 +38,23 @@ class LogBuilder:
         return name in self._series
 
     def add(self, name: str, when: float, value: Any) -> None:
-        if name not in self._series:
-            check_size(0, len(self._series) + 1)
-            self._series[name] = _Samples(array("d"), array("d"), largest_value(name))
-        series = self._series[name]
+        series = self._series.get(name) or self._new_series(name)
         number = float(value) + 0.0  # not -0.0
         if not abs(number) <= series.limit or not math.isfinite(when):
             raise ValueError(f"{name} is out of range")
         series.times.append(when)
         series.values.append(number)
+
+    def extend(self, name: str, times: np.ndarray, values: np.ndarray) -> None:
+        """The caller has checked them."""
+        series = self._series.get(name) or self._new_series(name)
+        series.times.frombytes(times.astype(float).tobytes())
+        series.values.frombytes(values.astype(float).tobytes())
+
+    def _new_series(self, name: str) -> _Samples:
+        check_size(0, len(self._series) + 1)
+        self._series[name] = _Samples(array("d"), array("d"), largest_value(name))
+        return self._series[name]
 
     def add_all(self, when: float, values: Mapping[str, Any]) -> None:
         for name, value in values.items():

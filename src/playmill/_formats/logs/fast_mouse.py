@@ -70,6 +70,13 @@ class MouseMerger:
             return None
         return Merged(kept, {theirs["value"]: sums[kept]}, {theirs["value"]: lasts[kept]})
 
+    def run_starts(self, times: np.ndarray) -> np.ndarray:
+        """The first of each run of one mouse's reports that may be added up. In a slow log, each is its own."""
+        seconds = times - self._video_start
+        starts = np.flatnonzero(_changes(self._slots(seconds + LOG_ROUNDING_SECONDS)))
+        is_worthwhile = self._has_fine_clock(seconds) and len(starts) * _LEAST_GAIN <= len(times)
+        return starts if is_worthwhile else np.arange(len(times))
+
     def table(self, columns: Mapping[str, np.ndarray], meanings: Mapping[str, Mapped]) -> Merged | None:
         """A row at which any other control changes is kept. State is that of a run's first row."""
         clock = next((name for name, meaning in meanings.items() if meaning.name == "time"), None)

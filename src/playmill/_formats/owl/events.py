@@ -2,15 +2,26 @@
 
 import math
 import re
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
 
 from playmill._episode.log import EventLog
 from playmill._formats.logs.builder import LogBuilder, Span
+from playmill._formats.logs.fast_mouse import MouseMerger
 from playmill._formats.logs.keys import WHEEL_NOTCH, virtual_key
 from playmill._formats.owl.pads import Pads, PadState
 
 MARKS = ("START", "END", "VIDEO_START", "VIDEO_END", "HOOK_START", "FOCUS", "UNFOCUS")  # events that are no input
 LATEST_SECONDS = 1e11  # beyond any true Unix time
+
+
+class Moves(NamedTuple):
+    """Many of the mouse's."""
+
+    times: np.ndarray
+    dx: np.ndarray
+    dy: np.ndarray
 
 
 class _HeldInputs(TypedDict, total=False):
@@ -57,6 +68,16 @@ class OwlEvents:
         self.rows += 1
         self.has_fractions |= bool(time % 1)
         self.last_time = max(self.last_time, time)
+
+    def add_moves(self, moves: Moves, merger: MouseMerger) -> None:
+        if not len(moves.times):
+            return
+        starts = merger.run_starts(moves.times)
+        for name, counts in (("mouse_dx", moves.dx), ("mouse_dy", moves.dy)):
+            self._builder.extend(name, moves.times[starts], np.add.reduceat(counts, starts))
+        self.rows += len(moves.times)
+        self.has_fractions |= bool(np.any(moves.times % 1))
+        self.last_time = max(self.last_time, float(moves.times.max()))
 
     def _add_mark(self, time: float, kind: str, arguments: Any) -> None:
         self.marks.setdefault(kind, time)

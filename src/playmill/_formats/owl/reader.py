@@ -17,12 +17,14 @@ from playmill._formats.file_kinds import LOGS, VIDEOS
 from playmill._formats.folder import Folder
 from playmill._formats.logs.builder import broken_off
 from playmill._formats.logs.delimited import SHEET_ERROR
-from playmill._formats.logs.limits import HEADER_WITHIN
+from playmill._formats.logs.fast_mouse import MouseMerger
+from playmill._formats.logs.limits import CHUNK, HEADER_WITHIN
 from playmill._formats.logs.numbers import to_numbers
 from playmill._formats.logs.reader import check_clock
 from playmill._formats.logs.text import Lines, is_ended, open_text
 from playmill._formats.meta import Meta, read_object
 from playmill._formats.owl.events import LATEST_SECONDS, MARKS, OwlEvents
+from playmill._formats.owl.moves import SplitBlock, split_block
 from playmill._formats.parsing import MALFORMED
 from playmill._media.index import VideoIndex
 from playmill._media.source import Video
@@ -86,7 +88,7 @@ def begins_log(head: str) -> bool:
 class OwlLog(LogFile):
     def read(self, meta: Meta, index: VideoIndex) -> Reading:
         remarks: list[str] = []
-        events = _read_events(self.path, remarks)
+        events = _read_events(self.path, meta, index, remarks)
         start = _video_start(events, meta, remarks)
         event_log = events.finish(start, remarks)
         log: Log = event_log
@@ -98,12 +100,13 @@ class OwlLog(LogFile):
         return Reading(log, remarks, dict(_KNOWN))
 
 
-def _read_events(path: Path, remarks: list[str]) -> OwlEvents:
+def _read_events(path: Path, meta: Meta, index: VideoIndex, remarks: list[str]) -> OwlEvents:
     events = OwlEvents()
     with open_text(path) as file:
-        lines = enumerate(Lines(file), 1)
+        lines = Lines(file)
         splitter = _read_header(lines)
-        for number, line in lines:
+
+        def add(number: int, line: str) -> None:
             try:
                 if row := splitter.split(line):
                     events.add(*row)
@@ -114,7 +117,29 @@ def _read_events(path: Path, remarks: list[str]) -> OwlEvents:
                         f"{line.strip()[:80]!r}. Mend or remove the line."
                     ) from None
                 remarks.append(f"its last line, {number}, is cut off and is not read.")
+
+        for line in lines:
+            add(lines.count, line)
+            # A short log is not worth Arrow's start-up. In a long one, the video's start is known by now.
+            if lines.count >= CHUNK and splitter.is_as_recorded and not lines.has_returned:
+                start = meta.get("video_start", events.marks.get("VIDEO_START", events.marks.get("START", 0)))
+                merger = MouseMerger(index, start)
+                for before, block in _blocks(lines):
+                    events.add_moves(block.moves, merger)
+                    for place, other_line in block.other_lines.items():
+                        add(before + place, other_line)
     return events
+
+
+def _blocks(lines: Lines) -> Iterator[tuple[int, SplitBlock]]:
+    """Each with the number of the line before it, up to the first that is not plain, which is put back."""
+    while text := lines.block():
+        block = split_block(text)
+        if block is None:
+            lines.put_back(text)
+            return
+        yield lines.count, block
+        lines.count += block.lines
 
 
 def _video_start(events: OwlEvents, meta: Meta, remarks: list[str]) -> float:
@@ -130,8 +155,8 @@ def _video_start(events: OwlEvents, meta: Meta, remarks: list[str]) -> float:
     return events.marks["START"]
 
 
-def _read_header(lines: Iterator[tuple[int, str]]) -> "_LineSplitter":
-    for _, line in islice(lines, HEADER_WITHIN):
+def _read_header(lines: Iterator[str]) -> "_LineSplitter":
+    for line in islice(lines, HEADER_WITHIN):
         for separator in ",;\t|":
             names = [plain_name(cell.strip("\"'# \r\n")) for cell in line.split(separator, _MOST_COLUMNS)]
             if set(_COLUMNS) <= set(names):
@@ -151,6 +176,7 @@ class _LineSplitter:
         self._width = len(names)
         self._time, self._kind, self._arguments = map(names.index, _COLUMNS)
         self._is_first = True
+        self.is_as_recorded = separator == "," and tuple(names) == _COLUMNS
 
     def split(self, line: str) -> tuple[float, str, Any] | None:
         """An event's time, kind and arguments. None for an empty row, a comment, a row of units or the header again."""
