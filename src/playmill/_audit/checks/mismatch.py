@@ -15,6 +15,7 @@ from playmill._vision.stills import is_unchanged
 
 _LEAST_CONFIRMED_SHARE = 0.5  # of a title's other recordings that must bear its response out
 _MOST_LOST_NATS = 1.0  # by a right log whose controls hardly show. Of 275 sound recordings, none lost any
+_RELATED_Z = 2.5  # which one unrelated log in 160 reaches
 _NATS_BY_CHANCE = 5  # at one given lag, an unrelated log earns more in under 1% of cases
 _TURNING = 0.003  # radians in 1/30 s
 _ENOUGH_STEPS = 45  # in which the view turns while the log steers. With fewer, a right log may show no evidence
@@ -54,8 +55,13 @@ def _against_title(signals: Signals, title_model: TitleModel) -> float:
         return -np.inf
     path = LagPath.straight(signals.origin + (title_model.delay or 0), signals.steps)
     evidence = title_model.evidence(signals)
-    if title_model.delay is None and not signals.is_robot:  # then nobody knows at which lag a right log would earn
-        path = fit_path(signals, evidence, is_exact=False)
+    if not signals.is_robot:
+        if (
+            evidence.z_score(path.lags) > _RELATED_Z
+        ):  # it earns little, as when the player is stuck for most of the time
+            return -np.inf
+        if title_model.delay is None:  # then nobody knows at which lag a right log would earn
+            path = fit_path(signals, evidence, is_exact=False)
     nats = path.nats(evidence)
     # Episodes of one task fit each other a little, and then only fall far short.
     return max(-nats - _MOST_LOST_NATS, min(NATS_TO_CONFIRM - nats, evidence.shortfall(path.lags)))

@@ -86,6 +86,11 @@ class Evidence:
         due = self.independence * float(np.sum((self.agreement(steps, lags) * self.weights) ** 2)) / 2
         return due - _SHORTFALL_Z * (2 * due) ** 0.5 - 1 - float(self.at(steps, lags).sum())
 
+    def z_score(self, lags: np.ndarray) -> float:
+        """The standard errors by which the picture agrees with the log at all."""
+        wins = self.agreement(np.arange(self.steps), lags) * self.weights
+        return float(wins.sum() * np.sqrt(self.independence / (np.sum(wins**2) + 1e-9)))
+
     def of_block(self, start: int, end: int, lowest: int, count: int) -> np.ndarray:
         """The sum of `at` over steps of one fold, for `count` lags from `lowest` on."""
         rows = np.arange(start - lowest - count + 1, end - lowest) + 1

@@ -20,6 +20,7 @@ _SLACKS = np.array([measure.slack for measure in MEASURES.values()])
 _POWERS = np.array([measure.power for measure in MEASURES.values()])
 _MARGIN_DEVIATIONS = 1.5
 _FEW_STRETCHES = 1.5  # with so few the slack is doubled, as some measure of many will be unlucky
+_UNTESTED_VARIANCE = 0.3  # of a measure that only probes test. A monster's blow may spoil one of them
 _MOST_ALLOWED = 0.9  # mean damage, so that unusual real play cannot excuse a bad model
 _SOFTNESS = 0.035  # over which a cost sets in
 _FAINT_SLOPE = 0.003  # of a cost before that, so that mild flaws still rank below clean play
@@ -106,7 +107,8 @@ class Allowance:
         # The mean product of two stretches' deviations in one recording.
         products = np.square(tally.damage - mean * tally.tests).sum(0) - variance * tests
         pairs = (tally.tests * (tally.tests - 1)).sum(0).clip(1)
-        return cls(mean, variance, (products / pairs).clip(0, variance))
+        shared = (products / pairs).clip(0, variance)
+        return cls(mean, np.where(tally.tests.any(0), variance, _UNTESTED_VARIANCE), shared)
 
     def costs(self, tally: Tally) -> np.ndarray:
         """(rows, measures). NaN where a measure was never told."""
