@@ -212,6 +212,7 @@ def write_sets(
         description = video.with_suffix(".json")
         about = json.loads(description.read_text()) if description.exists() else {}
         about |= {"probe": "replay", "source_episode": video.stem, "source_frame": start}
+        other = Clip(other.frames, {name: other.columns.get(name, 0 * own) for name, own in clip.columns.items()})
         for name, flaw in missing.items():
             frames, columns = flaw(clip, other, np.random.default_rng(number))
             (path := out / name / f"{number:03}.mp4").parent.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,8 @@ _MIN_PUSH = 0.25  # opposite keys cancel to less than this
 _VELOCITY_SECONDS = 0.15  # over which the seen velocity is smoothed
 _STEADY_TRAVEL = 0.5  # of full speed
 _SPEED_PERCENTILE = 60
+_BUSY_PERCENTILE = 75  # of the steps
+_MOST_CHANGED_BY_SPRITES = 0.25  # of the pixels, in such a step
 _MIN_SPEED = 0.1 * NOISE
 
 
@@ -35,6 +37,7 @@ class GameResponse:
     lag: float  # seconds: the game's latency, which repaired logs keep
     delays: tuple[float, float]  # the least and the most seconds that a model may take
     view_moves: bool  # false for a fixed camera
+    has_sprites: bool  # whether most of the picture is plain or at rest in a step, as also in many games that scroll
 
     @property
     def used(self) -> list[str]:
@@ -144,7 +147,11 @@ def learn_game(episodes: list[MeasuredEpisode], real: RealPlay) -> GameResponse:
     reach = np.stack([actions.min(0), actions.max(0)])
     view_moves = np.mean([each.picture.whole_view_moves or each.picture.first_person for each in episodes]) >= 0.5
     momentum = fitted.momentum / fps
-    game = GameResponse(controls, reach, fitted.look, push, momentum, np.ones(2), lag, real.delays, bool(view_moves))
+    busy_share = np.median([np.nanpercentile(each.picture.motion["changed"], _BUSY_PERCENTILE) for each in episodes])
+    has_sprites = not view_moves or busy_share < _MOST_CHANGED_BY_SPRITES
+    game = GameResponse(
+        controls, reach, fitted.look, push, momentum, np.ones(2), lag, real.delays, bool(view_moves), bool(has_sprites)
+    )
     return replace(game, speed=_usual_speed(game, episodes, picture.valid & usable))
 
 

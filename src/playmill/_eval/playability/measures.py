@@ -89,7 +89,7 @@ def measure(episode: MeasuredEpisode, game: LearnedGame, start: int, end: int) -
     signals = _place_signals(motion, wall) | {"structure_halvings": places.dissolving(motion, game.structure)}
     if game.camera.view_moves:
         signals["melting"] = physics.melting(motion)
-    else:
+    if game.camera.has_sprites:
         signals["leap_doublings"] = foreign_leap(episode, motion.span, game.landings)
     if game.camera.moving_controls:
         signals |= _camera_signals(motion, game, delay, asked, missed)

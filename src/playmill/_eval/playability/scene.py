@@ -24,7 +24,7 @@ _LONG_AGO_SECONDS = 1
 _MEMORY_SECONDS = 6
 _NEW_RADIANS = 0.6  # of turning, that lead to a new view
 _NEW_TRAVEL_SECONDS = 0.5  # at full speed, that do
-_LIVELY_VIEWS = 8  # over which changes are gathered
+LIVELY_VIEWS = 8  # over which changes are gathered
 _FLASH_VIEWS = 2
 _FADING_VIEWS = 2
 _MAX_DISSOLVING_SHARE = 0.1  # or one flash that dies away would stand for a whole stretch
@@ -246,7 +246,7 @@ def _distance_to_earlier(vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray
 def _liveliness(stretch: ViewedStretch) -> np.ndarray:
     """The log of the share of the scene that changes soon after each view."""
     luma = blurred(stretch.views[..., 0], _SMOOTHING)
-    later = np.arange(len(luma))[:, None] + np.arange(1, _LIVELY_VIEWS + 1)
+    later = np.arange(len(luma))[:, None] + np.arange(1, LIVELY_VIEWS + 1)
     change = np.abs(luma[later.clip(max=len(luma) - 1)] - luma[:, None]).max(1)
     share = stretch.look.in_scene((change / _CHANGED_LEVELS).clip(max=1) ** 2)
     return np.where(later[:, -1] < len(luma), np.log(share + _AREA_FLOOR), np.nan)

@@ -9,10 +9,9 @@ from playmill._eval.playability.currents import colour_flows
 from playmill._eval.playability.game import ObservedMotion
 from playmill._eval.playability.look import GameLook, look_traits, mildly_blurred
 from playmill._eval.playability.regions import measure_regions
-from playmill._eval.playability.scene import ViewedStretch, scene_traits
+from playmill._eval.playability.scene import LIVELY_VIEWS, ViewedStretch, scene_traits
 
 _PACES = (0.001, 0.004, 0.01, 0.025)  # picture widths in 1/30 s, at which one pace of the camera ends
-_PACE_VIEWS = 2  # over which it is taken
 _MIN_REAL_VIEWS = 12  # at one pace, to know what is usual at it
 _MIN_VIEWS = 5  # of a stretch
 _REAL_VIEW_SPREADS = 8
@@ -28,6 +27,7 @@ class Trait(NamedTuple):
     too_high: str
     free_spreads: float = 1.5  # fewer for a trait that hardly depends on the place
     least_share: float = 0  # of its usual value, which adds to `least_spread`, for one that an encoder multiplies
+    pace_views: int = 2  # over which the camera's pace is taken: as far ahead as the trait looks
 
     def in_words(self, departure: float) -> str:
         return self.too_low if departure < 0 else self.too_high
@@ -59,21 +59,21 @@ TRAITS = {
     "flashing": Trait("wrong_persistence", 1.0, "the light never changes", "the picture flashes"),
     "new_tones": Trait("wrong_novelty", 0.15, "no new places appear", "places change too often"),
     "new_views": Trait("wrong_novelty", 0.15, "views repeat", "views differ too much"),
-    "liveliness": Trait("wrong_novelty", 0.15, "too little happens", "too much happens"),
+    "liveliness": Trait("wrong_novelty", 0.15, "too little happens", "too much happens", pace_views=LIVELY_VIEWS),
     "bustle": Trait("wrong_motion", 0.15, "things move too slowly", "things move too fast"),
     "currents": Trait("wrong_motion", 0.3, "things do not go their usual way", "things go their usual way too much"),
     "unexplained_change": Trait("wrong_motion", 0.25, "motion is too clean", "the picture boils"),
     "stutter": Trait("wrong_motion", 0.06, "motion is too even", "motion stutters"),
 }
 _OF_THE_FLOW = ("parallax", "fading", "unexplained_change")  # which is only noise where the camera is fixed
-_OF_SPRITES = ("solidity", "bustle", "currents")  # which need a fixed camera
+_OF_SPRITES = ("solidity", "bustle", "currents")  # which a view that moves all over would drown
 IS_LOOK = np.array([trait.kind == "wrong_look" for trait in TRAITS.values()])
 
 
 @dataclass(frozen=True)
 class StretchTraits:
     frames: np.ndarray  # (views,): the number of each
-    paces: np.ndarray  # (views,): how fast the camera moves, from 0 to `len(_PACES)`
+    paces: np.ndarray  # (views, traits): how fast the camera moves, from 0 to `len(_PACES)`
     values: np.ndarray  # (views, traits)
     blur_shifts: np.ndarray  # (traits,): what a mild blur adds to them
     regions: np.ndarray  # as `measure_regions` gives them
@@ -88,11 +88,15 @@ def measure_traits(motion: ObservedMotion, look: GameLook, currents: np.ndarray)
     traits["currents"] = stretch.by_view(colour_flows(episode, motion.span) @ currents)
     values = np.column_stack([traits[name] for name in TRAITS])
     values[~episode.usable[frames]] = np.nan
-    shift = stretch.by_view(episode.picture.shift[motion.span], _PACE_VIEWS)
+    shifts = episode.picture.shift[motion.span]
+    shift = np.column_stack([stretch.by_view(shifts, trait.pace_views) for trait in TRAITS.values()])
     sample = slice(None, None, _BLURRED_STRIDE)
     blurred = look_traits(mildly_blurred(views[sample]), look)
     blur_shifts = [np.mean(blurred[name] - traits[name][sample]) if name in blurred else 0 for name in TRAITS]
-    values[:, np.isin(list(TRAITS), _OF_SPRITES if has_camera else _OF_THE_FLOW)] = np.nan
+    if not has_camera:
+        values[:, np.isin(list(TRAITS), _OF_THE_FLOW)] = np.nan
+    if not motion.game.has_sprites:
+        values[:, np.isin(list(TRAITS), _OF_SPRITES)] = np.nan
     regions = measure_regions(views[episode.usable[frames]], look)
     return StretchTraits(frames, np.digitize(shift * has_camera, _PACES), values, np.nan_to_num(blur_shifts), regions)
 
@@ -110,15 +114,16 @@ class TraitNorms:
     def of(cls, stretches: list[StretchTraits], recordings: int) -> Self:
         paces = np.concatenate([stretch.paces for stretch in stretches])
         values = np.concatenate([stretch.values for stretch in stretches])
-        usual = np.array([_means(values[paces == pace], _MIN_REAL_VIEWS) for pace in range(len(_PACES) + 1)])
-        means = np.array([_means(stretch.values - usual[stretch.paces], _MIN_VIEWS) for stretch in stretches])
+        by_pace = (np.where(paces == pace, values, np.nan) for pace in range(len(_PACES) + 1))
+        usual = np.array([_means(each, _MIN_REAL_VIEWS) for each in by_pace])
+        means = np.array([_means(stretch.values - stretch.paces.choose(usual), _MIN_VIEWS) for stretch in stretches])
         percentiles = _TAIL_PERCENTILE, 50, 100 - _TAIL_PERCENTILE
         known = [column[~np.isnan(column)] for column in means.T]
         low, centre, high = np.transpose([np.percentile(each if len(each) else np.nan, percentiles) for each in known])
         # A few recordings show only some of a game's places.
         scatter = np.stack([centre - low, high - centre]) / _TAIL_DEVIATIONS * np.sqrt(1 + 1 / recordings)
         # The fewer the stretches, the likelier that a new one dwells on what they only glimpsed.
-        view_variance = _means((values - usual[paces]) ** 2, _MIN_VIEWS)
+        view_variance = _means((values - paces.choose(usual)) ** 2, _MIN_VIEWS)
         scatter = np.sqrt(scatter**2 + view_variance * _UNSEEN_STRETCHES / (2 * _UNSEEN_STRETCHES + len(stretches)))
         blur = np.mean([stretch.blur_shifts for stretch in stretches], axis=0)
         least, share = np.transpose([(trait.least_spread, trait.least_share) for trait in TRAITS.values()])
@@ -127,7 +132,7 @@ class TraitNorms:
 
     def departures(self, stretch: StretchTraits) -> tuple[np.ndarray, np.ndarray]:
         """In spreads, below 0 or above: (traits,) for the whole stretch, and (views, traits) for each view."""
-        by_view = stretch.values - self.usual[stretch.paces] - self.centre
+        by_view = stretch.values - stretch.paces.choose(self.usual) - self.centre
         return self._in_spreads(_means(by_view, _MIN_VIEWS)), self._in_spreads(by_view)
 
     def drift(self, stretches: list[StretchTraits]) -> np.ndarray:
