@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from playmill._audit.alignment.first_guess import Correlations, correlate, relatedness
-from playmill._audit.alignment.fit import GAME_DELAY_SECONDS, NATS_TO_MOVE, Fit, fit_alone, fit_path
+from playmill._audit.alignment.fit import GAME_DELAY_SECONDS, NATS_TO_CONFIRM, NATS_TO_MOVE, Fit, fit_alone, fit_path
 from playmill._audit.alignment.simplest import LagPath
 from playmill._audit.alignment.track import search_radius
 from playmill._audit.response.evidence import Aligned, Evidence, best_weights, evidence_by
@@ -26,6 +26,7 @@ _NATS_FOR_HALF_WEIGHT = 40.0  # of the one recording that a model is learned fro
 _NEAR_SHARE = 1 / 8  # of the search radius: how far the title's model may move a recording that was aligned alone
 _LAST_SHIFTS = (0, -1, 1, -2)  # frames by which all recordings are tried together at the end
 _FOLDS = 8
+_FEW_EPISODES = range(3, 6)
 _ROUNDS = 2
 _SCANNED_SECONDS = 60  # of each recording
 
@@ -82,6 +83,8 @@ def learn_title(episodes: list[Signals], robot_limits: DelayLimits | None) -> li
         unmoved = _settled(_JointAlignment.starting(episodes, [None] * len(episodes), 0), limits)
         if unmoved and unmoved.delay is not None and unmoved.nats.sum() > _SHARE_TO_STAY * found.nats.sum():
             found = unmoved
+    if len(episodes) in _FEW_EPISODES and not robot_limits:
+        found = _without_a_stranger(joint, found, limits)
     if found is None:
         return None
     models, weights, onset, nats, delay = found
@@ -100,6 +103,16 @@ class _TitleFit(NamedTuple):
     onset: Onset
     nats: np.ndarray  # of each episode
     delay: int | None
+
+
+def _without_a_stranger(joint: "_JointAlignment", found: _TitleFit | None, limits: DelayLimits) -> _TitleFit | None:
+    """Among a few episodes, one with another's log blurs the model. So each doubtful one is left out in turn."""
+    in_step = _JointAlignment.starting(joint.episodes, joint.solo_fits, 0)
+    options = [found]
+    for place, solo_fit in enumerate(joint.solo_fits):
+        if not solo_fit and (found is None or found.nats[place] < NATS_TO_CONFIRM):
+            options.append(_settled(replace(in_step, left_out=place), limits))
+    return max(filter(None, options), key=lambda option: option.nats.clip(0).sum(), default=None)
 
 
 def _settled(joint: "_JointAlignment", limits: DelayLimits) -> _TitleFit | None:
@@ -132,6 +145,7 @@ class _JointAlignment:
     paths: list[LagPath]
     solo_fits: list[Fit | None]
     nats: np.ndarray  # of each, by the others' model
+    left_out: int | None = None  # the place of one that is never learned from
 
     @classmethod
     def starting(cls, episodes: list[Signals], solo_fits: list[Fit | None], offset: int) -> Self:
@@ -151,7 +165,7 @@ class _JointAlignment:
         return {
             place: Aligned(signals, path.lags)
             for place, (signals, path) in enumerate(zip(self.episodes, self.paths, strict=True))
-            if self.solo_fits[place] or self.nats[place] > least
+            if place != self.left_out and (self.solo_fits[place] or self.nats[place] > least)
         }
 
     def learned(self) -> tuple[list[ResponseModel], np.ndarray]:

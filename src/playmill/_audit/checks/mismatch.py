@@ -56,6 +56,8 @@ def _against_title(signals: Signals, title_model: TitleModel) -> float:
     path = LagPath.straight(signals.origin + (title_model.delay or 0), signals.steps)
     evidence = title_model.evidence(signals)
     if not signals.is_robot:
+        if title_model.usual_nats < NATS_TO_CONFIRM:  # so faint a response may not hold for another part of the game
+            return -np.inf
         if (
             evidence.z_score(path.lags) > _RELATED_Z
         ):  # it earns little, as when the player is stuck for most of the time
