@@ -29,7 +29,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from rooms import KINDS, Room, room
 
 SEEDS = range(3000, 3036)  # none of which was looked at while the checks were written
-SEEDS_OF_TRAINING = 6
+SEEDS_OF_TRAINING = 10
 RECAST_AGENT = {"radius": 0.6, "height": 2, "step": 0.9}  # that of its own demo
 PUBLIC = {
     ("godot3", "3d/platformer"): {
