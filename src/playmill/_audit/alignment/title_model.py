@@ -111,7 +111,9 @@ def _without_a_stranger(joint: "_JointAlignment", found: _TitleFit | None, limit
     options = [found]
     for place, solo_fit in enumerate(joint.solo_fits):
         if not solo_fit and (found is None or found.nats[place] < NATS_TO_CONFIRM):
-            options.append(_settled(replace(in_step, left_out=place), limits))
+            option = _settled(replace(in_step, left_out=place), limits)
+            if option and option.nats[place] < 0 and np.delete(option.nats, place).min() > NATS_TO_CONFIRM_BY_TITLE:
+                options.append(option)
     return max(filter(None, options), key=lambda option: option.nats.clip(0).sum(), default=None)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from playmill._audit.alignment.fit import NATS_TO_CONFIRM, fit_path
+from playmill._audit.alignment.fit import NATS_TO_CONFIRM, NATS_TO_MOVE, fit_path
 from playmill._audit.alignment.simplest import LagPath
 from playmill._audit.alignment.title_model import TitleModel
 from playmill._audit.alignment.track import search_radius
@@ -14,7 +14,7 @@ from playmill._vision.picture import WHOLE_VIEW, Picture
 from playmill._vision.stills import is_unchanged
 
 _LEAST_CONFIRMED_SHARE = 0.5  # of a title's other recordings that must bear its response out
-_MOST_LOST_NATS = 1.0  # by a right log whose controls hardly show. Of 275 sound recordings, none lost any
+_MOST_LOST_NATS = 1.0  # by a right log whose controls hardly show
 _RELATED_Z = 2.5  # which one unrelated log in 160 reaches
 _NATS_BY_CHANCE = 5  # at one given lag, an unrelated log earns more in under 1% of cases
 _TURNING = 0.003  # radians in 1/30 s
@@ -56,13 +56,13 @@ def _against_title(signals: Signals, title_model: TitleModel) -> float:
     path = LagPath.straight(signals.origin + (title_model.delay or 0), signals.steps)
     evidence = title_model.evidence(signals)
     if not signals.is_robot:
-        if title_model.usual_nats < NATS_TO_CONFIRM:  # so faint a response may not hold for another part of the game
+        is_anchored = title_model.delay is not None
+        # A faint response may not hold in another part of the game.
+        is_faint = title_model.usual_nats < (NATS_TO_CONFIRM if is_anchored else NATS_TO_MOVE)
+        # A right log loses nats too if the player is stuck for most of the time, but it still agrees with the rest.
+        if is_faint or evidence.z_score(path.lags) > _RELATED_Z:
             return -np.inf
-        if (
-            evidence.z_score(path.lags) > _RELATED_Z
-        ):  # it earns little, as when the player is stuck for most of the time
-            return -np.inf
-        if title_model.delay is None:  # then nobody knows at which lag a right log would earn
+        if not is_anchored:  # then nobody knows at which lag a right log would earn
             path = fit_path(signals, evidence, is_exact=False)
     nats = path.nats(evidence)
     # Episodes of one task fit each other a little, and then only fall far short.

@@ -72,7 +72,6 @@ class IdmBatches:
         self._seed = seed
         self._columns = {name: column for column, name in enumerate([*config.keys, *config.axes])}
         usable_steps = np.array([segment.usable_steps for segment in segments])
-        self.usable_steps = float(usable_steps.sum())
         kinds = [(segment.episode.title, segment.episode.player) for segment in segments]
         amounts: dict[tuple[str, str], float] = defaultdict(float)
         for kind, steps in zip(kinds, usable_steps, strict=True):

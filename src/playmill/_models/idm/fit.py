@@ -1,6 +1,7 @@
 """Train the network, from scratch or from a base model's weights."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -35,6 +36,15 @@ class IdmTrainingTask:
     initial_weights: dict[str, torch.Tensor] | None  # from a base model
     run: TrainingRun
 
+    @cached_property
+    def usable_steps(self) -> float:
+        return sum(segment.usable_steps for segment in self.segments)
+
+    def epochs_after(self, updates: int) -> float:
+        """How often the network has then seen its play."""
+        seen_steps = updates * distributed.world_size() * self.preset.windows * self.config.shape.window
+        return seen_steps / self.usable_steps
+
 
 def fit(task: IdmTrainingTask, device: torch.device, job: Job) -> tuple[IdmNetwork, int]:
     """The trained network, and its steps."""
@@ -50,8 +60,7 @@ def fit(task: IdmTrainingTask, device: torch.device, job: Job) -> tuple[IdmNetwo
     use_bfloat16 = devices.has_bfloat16(device)
     scoring_steps = _SCORING_COST * task.steps_to_score / steps_per_batch
     for batch in loop.over(batches, job, reserved_steps=scoring_steps):
-        epochs = loop.step * distributed.world_size() * steps_per_batch / batches.usable_steps
-        network.regularise(min(epochs / _FULL_REGULARISATION_EPOCHS, 1))
+        network.regularise(min(task.epochs_after(loop.step) / _FULL_REGULARISATION_EPOCHS, 1))
         with torch.autocast(device.type, torch.bfloat16, enabled=use_bfloat16):
             output = loop.module(batch, batch["rate"], batch["title"])
         loss_of(output, batch["targets"], spreads).backward()

@@ -20,7 +20,7 @@ from playmill._core.memo import fingerprint
 from playmill._core.places import place, refuse_inside
 from playmill._core.words import count, duration
 from playmill._models.idm.batches import CachedSegment, IdmBatches
-from playmill._models.idm.blend import blend_with_base
+from playmill._models.idm.blend import blend_by_epochs, blend_by_trial
 from playmill._models.idm.calibration import calibrated, familiar_titles
 from playmill._models.idm.config import MAX_CONTROLS, IdmArchitecture, IdmConfig, IdmHistory
 from playmill._models.idm.corpus import cache_features
@@ -226,9 +226,11 @@ def _fit_and_save(request: IdmRequest, play: _PreparedPlay, device: torch.device
         roles = without_seen_test(roles, request.base.config.trained_on())
     task = _training_task(request, play, roles)
     network, steps = fit(distributed.broadcast(task), device, job)
-    if task.initial_weights and settings.test:  # otherwise no play is kept from the network
+    if task.initial_weights and settings.test:
         unseen = IdmBatches(play.segments_of(roles.calibration), task.config, task.preset.windows, settings.seed)
-        blend_with_base(network, task.initial_weights, unseen)
+        blend_by_trial(network, task.initial_weights, unseen)
+    elif task.initial_weights:
+        blend_by_epochs(network, task.initial_weights, task.epochs_after(steps))
     config, scores, flaws = _calibrate_and_score(IdmModel(task.config, network), play, roles)
     warnings = play.warnings + roles.warnings
     if flaws and not request.keep_poor:
