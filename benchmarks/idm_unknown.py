@@ -2,7 +2,7 @@
 
 python benchmarks/idm_unknown.py WORK [SRC ...]
 
-It needs ffmpeg, which draws the test patterns. Each video is inferred as Freedoom, and as an unknown title.
+It needs ffmpeg, which draws the test patterns. Each video is inferred as two known titles, and as an unknown one.
 """
 
 import argparse
@@ -44,7 +44,7 @@ def main() -> None:
     args = parser.parse_args()
     videos = args.work / "videos"
     gather(videos, args.sources)
-    for title in ("freedoom", "unknown"):
+    for title in ("freedoom", "openarena", "unknown"):
         (videos / "playmill.json").write_text(json.dumps({"title": title}))
         for episode in playmill.idm.infer("generalist", videos, args.work / f"as-{title}").episodes:
             share = episode["unknown"] / episode["frames"]

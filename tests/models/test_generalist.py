@@ -60,8 +60,12 @@ def test_one_picture_is_no_play_of_an_unknown_title_even_in_a_familiar_style(sha
     assert episode["unknown"] == episode["frames"]
 
 
-@pytest.mark.parametrize("video", ["g1/a.mp4", "donkey/a.mp4", "udacity/a.mp4"])
-def test_a_robot_or_a_drive_is_no_first_person_play(shared, tmp_path, video):
+@pytest.mark.parametrize(
+    ("video", "title"),
+    [("g1/a.mp4", None), ("donkey/a.mp4", None), ("udacity/a.mp4", None), ("udacity/a.mp4", "freedoom")],
+)
+def test_a_robot_or_a_drive_is_no_first_person_play(shared, tmp_path, video, title):
+    (tmp_path / "filmed.json").write_text(json.dumps({"title": title} if title else {}))
     with av.open(shared / "other-play" / video) as file:
         frames = [frame.to_ndarray(format="rgb24") for frame in islice(file.decode(video=0), 150)]
         write_video(tmp_path / "filmed.mp4", frames, fps=round(file.streams.video[0].average_rate))

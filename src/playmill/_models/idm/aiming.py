@@ -1,4 +1,4 @@
-"""The sign that an unknown title is a first-person game: somebody aims the view.
+"""The sign that footage is of a first-person game: somebody aims the view.
 
 A film, a robot's camera and a drive can look and move much like such a game. But players swing the view many times a
 minute, faster than a camera pans or a car turns.
@@ -24,23 +24,23 @@ _PAUSE_SECONDS = 60  # so long before and after a swing, a player may only walk 
 
 
 def lacks_aiming(steps: StepPredictions, config: IdmConfig, title: str | None, index: VideoIndex) -> np.ndarray:
-    """(frames,): where the generic head expects mouse look, and finds none for a long time around."""
-    if title in config.titles or not _expects_mouse_look(config):
+    """(frames,): where the title's head expects mouse look, and finds none for a long time around."""
+    if not _expects_mouse_look(config, title):
         return np.zeros(index.frames, bool)
     rate = rate_of(index)
-    is_near_a_swing = maximum_filter1d(_swings(steps, config, rate), 2 * round(_PAUSE_SECONDS * rate) + 1)
+    is_near_a_swing = maximum_filter1d(_swings(steps, config, title, rate), 2 * round(_PAUSE_SECONDS * rate) + 1)
     return ~is_near_a_swing[np.arange(index.frames) // stride_of(index)]
 
 
-def _expects_mouse_look(config: IdmConfig) -> bool:
-    generic_titles = [title for name, title in config.titles.items() if config.is_generic(name)]
-    return _TURN in config.generic_controls and all(title.turns for title in generic_titles)
+def _expects_mouse_look(config: IdmConfig, title: str | None) -> bool:
+    names = [title] if title in config.titles else list(filter(config.is_generic, config.titles))
+    return _TURN in config.controls_of(title) and all(config.titles[name].turns for name in names)
 
 
-def _swings(steps: StepPredictions, config: IdmConfig, rate: float) -> np.ndarray:
+def _swings(steps: StepPredictions, config: IdmConfig, title: str | None, rate: float) -> np.ndarray:
     """(steps,) bool. A turn counts as far as the model is sure of it, which it is not of a camera that rolls."""
     axis = list(config.axes).index(_TURN)
     sure_degrees = steps.axes[:, axis] * config.axes[_TURN] * steps.axes_right[:, axis] * steps.decoded
     speed = np.abs(smooth(sure_degrees * rate, _SWING_SECONDS * rate))
-    is_under_way = expit(steps.keys[:, config.keys.index(_FORWARD)]) if _FORWARD in config.generic_controls else 0
+    is_under_way = expit(steps.keys[:, config.keys.index(_FORWARD)]) if _FORWARD in config.controls_of(title) else 0
     return speed > np.interp(is_under_way, (0, 1), (_SWING_ON_THE_SPOT, _SWING_UNDER_WAY))

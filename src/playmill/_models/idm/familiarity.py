@@ -60,6 +60,7 @@ class FamiliarityVerdict(NamedTuple):
 
     is_foreign: np.ndarray
     trust: np.ndarray  # from 0 to 1: a factor on the chance that its row is right
+    novelty: np.ndarray  # 1 at the limit of a known title. Of several titles, that to which it is nearest
 
 
 def familiar_play(places: list[np.ndarray], most_examples: int = MAX_EXAMPLES) -> FamiliarPlay:
@@ -90,9 +91,10 @@ def judge(
     video that a reviewer cropped or blanked, which changes its style.
     """
     if not len(beats):
-        return FamiliarityVerdict(np.zeros(frames, bool), np.ones(frames))
+        return FamiliarityVerdict(np.zeros(frames, bool), np.ones(frames), np.zeros(frames))
     is_foreign = beats["is_blank"].copy()
     trust = np.ones(len(beats))
+    novelty = np.zeros(len(beats))
     if familiar:
         traits = traits_of(beats)
         steps = usual_steps(beats)
@@ -108,7 +110,7 @@ def judge(
         trust = (lasting / _TRUSTED_SHARE).clip(1) ** -_DISTRUST_POWER
     is_foreign = binary_dilation(is_foreign)  # the footage may change anywhere within a beat
     beat = (np.searchsorted(beats["start"], np.arange(frames), "right") - 1).clip(0)
-    return FamiliarityVerdict(is_foreign[beat], trust[beat])
+    return FamiliarityVerdict(is_foreign[beat], trust[beat], novelty[beat])
 
 
 def _spread(length: int, most: int) -> np.ndarray:

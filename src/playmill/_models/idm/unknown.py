@@ -15,6 +15,8 @@ from playmill._models.idm.familiarity import FamiliarityVerdict, judge
 from playmill._models.idm.predict import InferredRows, VideoPrediction
 
 KIND = "unknown_inputs"  # of the audit's finding
+# Calm footage passes only if it is this like its declared title. Held-out play stays below, and films lie above 0.7.
+_USUAL_NOVELTY = 0.65
 
 
 def find_unknown(
@@ -23,7 +25,10 @@ def find_unknown(
     """`is_reframed` says that a reviewer cropped or blanked the video, which changes its style."""
     index, steps, beats = prediction
     verdict = judge(beats, config.familiar_to(title), None if is_reframed else title, index.frames)
-    return verdict._replace(is_foreign=verdict.is_foreign | lacks_aiming(steps, config, title, index))
+    is_foreign = verdict.is_foreign.copy()
+    for start, end in runs(lacks_aiming(steps, config, title, index)):
+        is_foreign[start:end] |= title not in config.titles or np.median(verdict.novelty[start:end]) > _USUAL_NOVELTY
+    return verdict._replace(is_foreign=is_foreign)
 
 
 def without_guesses(rows: InferredRows, judgement: FamiliarityVerdict) -> InferredRows:
