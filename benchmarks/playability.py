@@ -88,8 +88,9 @@ def spearman(worst_first: list[Score]) -> float:
 def fresh(args: argparse.Namespace) -> None:
     import broken_worlds
     import fresh_cheats
+    import lazy_models
 
-    scored(args, fresh_cheats.CHEATS | broken_worlds.CHEATS)
+    scored(args, fresh_cheats.CHEATS | broken_worlds.CHEATS | lazy_models.CHEATS | lazy_models.SOUND)
 
 
 def models(args: argparse.Namespace) -> None:

@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 from flawed_models import ABOUT, Dream, write_real
 from helpers import tree
-from tiny_game import BAR, Game, game, write_csv
+from tiny_game import BAR, Game, game, inputs, write_csv
 
 import playmill
 from playmill import PlaymillError
+from playmill._eval.playability.scripts import StoredScript, write_scripts
 
 pytestmark = pytest.mark.xdist_group("score")
 HOSTILE = "<img src=x onerror=document.title='taken'>`{{7*7}}"
@@ -72,9 +73,18 @@ def wallpaper():
     return Game(frames, columns)
 
 
+def strobing():
+    """Only the frames whose look is judged keep their colours."""
+    frames = np.stack([clip().frames] * 3, axis=3)
+    for number in np.flatnonzero(np.arange(len(frames)) % 7):
+        frames[number, ..., 2 * (number % 2)] //= 2
+    return Game(frames, clip().columns)
+
+
 # Each obeys the mouse, and loses in this part.
 CHEATS = {
     "wallpaper": (wallpaper, "look"),
+    "strobing": (strobing, "look"),
     "heavy blur": (lambda: each_frame(lambda frame: cv2.GaussianBlur(frame, (0, 0), 6)), "look"),
     "tinted": (lambda: each_frame(lambda frame: np.dstack([frame, frame // 2, 255 - frame])), "look"),
     "no status bar": (lambda: each_frame(lambda frame: cv2.resize(frame[:-BAR], frame.shape[::-1])), "look"),
@@ -116,6 +126,23 @@ def test_each_flaw_trips_its_measure(flawed, name):
 def test_a_cheat_that_obeys_the_inputs_loses(flawed, name):
     entry = rollout(flawed, name)
     assert entry["playability"] <= entry["parts"][CHEATS[name][1]] < rollout(flawed, "clean")["playability"] - 0.3
+
+
+@pytest.mark.parametrize("rate", [36, 60])
+@pytest.mark.slow
+def test_frames_that_repeat_at_a_higher_rate_cost_nothing(flawed, real, tmp_path, rate):
+    shown = (np.arange(240 * rate // 30 + 1) * 30 // rate).clip(max=239)
+    is_last_copy = np.diff(shown, append=240) > 0
+    play = clip().pictures(shown[:-1]).rows(shown[:-1]).set(["mouse_dx", "mouse_dy"], ~is_last_copy[:-1])
+    result = score(play.write(tmp_path / "a", fps=rate), real)
+    assert result.playability == pytest.approx(rollout(flawed, "clean")["playability"], abs=0.05)
+    assert "their own rate of 30 a second" in " ".join(result.warnings)
+
+
+@pytest.mark.slow
+def test_a_stored_clip_with_its_own_log_is_judged_by_the_script(real, tmp_path):
+    write_scripts(clip().write(tmp_path / "a"), {"a": StoredScript.of(inputs(5, 240), 30)})
+    assert score(tmp_path, real).parts["controls"] < 0.5
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ STORED = Path(__file__).parents[1] / "stored/1/probes"
 
 def test_a_stored_list_opens():
     script = read_scripts(STORED)["000-replay"]
-    assert (script.seconds, script.mouse_path) == (4, [10, 20, 30, 40])
+    assert (script.fps, script.inputs) == (1, {"w": [0, 1, 1, 0], "mouse_dx": [10, 0, -5, 0]})
 
 
 def test_a_damaged_list_is_refused(tmp_path):

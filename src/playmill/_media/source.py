@@ -1,7 +1,6 @@
 """An episode's pictures, wherever they are stored."""
 
 import hashlib
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
@@ -121,13 +120,15 @@ class Reduced(Video):
     original: Video
     every: Fraction  # of its frames, one is kept in so many
     size: tuple[int, int]
+    phase: int = 0  # by which all but the first come later, in frames over the denominator of `every`
 
     def digest(self) -> str:
-        return hashlib.sha256(repr((self.original.digest(), self.every, self.size)).encode()).hexdigest()
+        return hashlib.sha256(repr((self.original.digest(), self.every, self.size, self.phase)).encode()).hexdigest()
 
     def kept(self, frames: int) -> np.ndarray:
         """The numbers of the frames that are kept of so many."""
-        return np.arange(math.ceil(frames / self.every)) * self.every.numerator // self.every.denominator
+        places = np.arange(self.phase, frames * self.every.denominator, self.every.numerator)
+        return places.clip(0) // self.every.denominator
 
     def index(self) -> VideoIndex:
         original_index = self.original.index()

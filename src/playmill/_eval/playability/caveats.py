@@ -7,8 +7,11 @@ from playmill._corpus.mouse_scales import SCALE
 from playmill._eval.playability.calibration import ScoreCalibration
 from playmill._eval.playability.episodes import MeasuredEpisode, RealPlay, lacks_mouse_scale
 from playmill._eval.playability.measures import LEAST_SECONDS
+from playmill._eval.playability.norms import LOSS_Z
+from playmill._eval.playability.parts import Tally
 from playmill._eval.playability.result import PlayabilityFigures
 from playmill._eval.playability.verdicts import JudgedEpisode
+from playmill._media.source import Reduced
 
 _MIN_REAL_STRETCHES = 10
 _NOTABLE_DELAY_SECONDS = 0.045
@@ -35,7 +38,21 @@ def caveats(
         )
     if partial := [name for name, share in shares.items() if 0 < share < 1]:
         yield f"Video or log is missing in {count(len(partial), 'rollout')}, such as {partial[0]}, and counts as 0."
+    yield from _about_timing(rollouts, judged, calibration)
     yield from _about_real_play(calibration)
+
+
+def _about_timing(
+    rollouts: list[MeasuredEpisode], judged: list[JudgedEpisode], calibration: ScoreCalibration
+) -> Iterator[str]:
+    norms = calibration.norms
+    if repeating := [each for each in rollouts if isinstance(each.video, Reduced)]:
+        yield f"The rollouts repeat frames, and are judged at their own rate of {repeating[0].motion.fps:.3g} a second."
+    if any(each.fps < norms.least_rate for each in judged):
+        yield f"Under {norms.least_rate:.3g} frames a second, a game cannot be played. That lowers `timing`."
+    strengths, errors = norms.effects.joint_strength(Tally.of(judged, norms).effects.sum(0))
+    if strengths[0] > strengths[1:].max() + LOSS_Z * errors[0]:
+        yield "The picture responds a frame before its inputs. Make the last real frame each video's frame 0."
 
 
 def _about_inputs(rollouts: list[MeasuredEpisode], calibration: ScoreCalibration, play: RealPlay) -> Iterator[str]:

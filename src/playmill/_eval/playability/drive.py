@@ -16,7 +16,7 @@ from playmill._core.places import place, refuse_inside
 from playmill._eval.playability.measures import SECONDS
 from playmill._eval.playability.plan import DEFAULT_CONTEXT, ModelFormat, Probe, WorldModel, plan_probes
 from playmill._eval.playability.rollouts import write_log, write_rollout_log, write_video
-from playmill._eval.playability.scripts import ScriptSummary, write_scripts
+from playmill._eval.playability.scripts import StoredScript, write_scripts
 
 _MARKER = ".playmill-probes"
 
@@ -156,11 +156,11 @@ def _claim(folder: Path, probes: list[Probe]) -> None:
 
 
 def _list_scripts(folder: Path, probes: list[Probe]) -> None:
-    summaries = {}
+    scripts = {}
     for probe in probes:
         inputs = dict(zip(probe.controls, probe.script.actions.T, strict=True))
-        summaries[probe.name] = ScriptSummary.of(inputs, float(probe.fps))
-    write_scripts(folder, summaries)
+        scripts[probe.name] = StoredScript.of(inputs, float(probe.fps))
+    write_scripts(folder, scripts)
 
 
 def _write_script(folder: Path, probe: Probe) -> None:

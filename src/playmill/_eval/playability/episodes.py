@@ -21,6 +21,7 @@ from playmill._episode.controls import IN_MENU, MOUSE, is_additive
 from playmill._episode.episode import Episode
 from playmill._episode.reading import read_log
 from playmill._episode.timeline import Repair, Timeline
+from playmill._eval.playability.repeats import without_repeats
 from playmill._eval.playability.views import Views, read_views
 from playmill._media.source import Reduced, Video
 from playmill._vision.measure import Measurement, Unreadable, measure_videos
@@ -232,7 +233,21 @@ def read_rollouts(episodes: list[Episode], real: RealPlay, job: Job) -> tuple[li
             failed[episode.id] = rollout.reason
         else:
             rollouts.append(rollout)
-    return rollouts, failed
+    videos = without_repeats([each.video for each in rollouts], [each.motion for each in rollouts])
+    return list(map(_at_its_own_rate, rollouts, videos, measure_videos(videos, job))), failed
+
+
+def _at_its_own_rate(rollout: MeasuredEpisode, video: Video, measured: Measurement) -> MeasuredEpisode:
+    if not isinstance(video, Reduced) or isinstance(measured, Unreadable):
+        return rollout
+    frames = video.kept(len(rollout.usable))
+    copies = np.diff(frames, append=len(rollout.usable))
+    inputs = {
+        name: np.add.reduceat(values, frames) / (1 if is_additive(name) else copies)
+        for name, values in rollout.inputs.items()
+    }
+    usable = np.logical_and.reduceat(rollout.usable, frames)
+    return replace(rollout, video=video, digest=measured.digest, inputs=inputs, usable=usable, source_frames=frames)
 
 
 def _mouse_factor(rollout: Episode, real: RealPlay) -> float:

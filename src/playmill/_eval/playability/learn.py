@@ -16,6 +16,7 @@ from playmill._eval.playability.game import GameResponse, learn_game
 from playmill._eval.playability.leaps import Landings
 from playmill._eval.playability.look import GameLook, LookSums
 from playmill._eval.playability.measures import LearnedGame
+from playmill._eval.playability.repeats import LEAST_RATE
 from playmill._eval.playability.walls import walls_in
 
 _FOLDS = 6
@@ -95,7 +96,10 @@ def learn(
             currents=learn_currents(total.currents),
             landings=total.landings,
             effects=Effects.learn(series, total.moments),
-            delays=np.arange(round(min(earliest, 0) * fps), round((latest + _LONGEST_DELAY_SECONDS) * fps) + 1) / fps,
+            least_rate=min(LEAST_RATE, *(each.result.fps or LEAST_RATE for each in play.episodes)),
+            # From a frame too early, which shows where a video does not start with the last real frame.
+            delays=np.arange(round(min(earliest, 0) * fps) - 1, round((latest + _LONGEST_DELAY_SECONDS) * fps) + 1)
+            / fps,
         )
 
     without = {fold: learned_from([other for other in sums if other != fold] or [fold]) for fold in sums}

@@ -50,6 +50,7 @@ class LearnedGame:
     landings: Landings
     effects: Effects
     delays: np.ndarray  # the seconds after an input at which its effect is looked for
+    least_rate: float  # frames a second at which it can be played
 
 
 @dataclass(frozen=True)

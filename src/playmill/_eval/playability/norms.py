@@ -29,6 +29,7 @@ class RealPlayNorms:
     on_time: int  # the place of the game's own delay among them
     has_camera_controls: bool
     leap: float  # the usual one
+    least_rate: float  # frames a second
 
     @classmethod
     def of(cls, game: LearnedGame, recordings: list[list[MeasuredStretch]]) -> Self:
@@ -44,6 +45,7 @@ class RealPlayNorms:
             lateness=game.delays - game.delays.clip(earliest, latest),
             on_time=on_time,
             leap=float(np.median([stretch.values.get("leap_doublings", 0) for stretch in stretches])),
+            least_rate=game.least_rate,
             has_camera_controls=bool(game.camera.moving_controls),
         )
 

@@ -40,6 +40,7 @@ _FREE_DRIFT_SQUARES = 0.3  # the sum of what is beyond that
 _DRIFT_COST = 0.5
 _MIN_DRIFT_ROLLOUTS = 4
 
+_COST_OF_HALF_THE_RATE = 1.2  # below the least playable one
 _REGION_COST = 0.8  # for each spread too many, at first
 
 
@@ -53,6 +54,7 @@ class Tally:
     drift: np.ndarray  # (rollouts, 4, traits): 1 if it is known, both parts of `TraitNorms.drift`, and the last squared
     regions: np.ndarray  # (rollouts, *regions.SHAPE)
     stretches: np.ndarray  # (rollouts,)
+    slowness: np.ndarray  # (rollouts,): how often a playable frame rate must be halved to give its own
     delivered: np.ndarray  # (rollouts,): the share of each that could be judged
     rollouts: np.ndarray  # (rollouts,)
 
@@ -74,7 +76,8 @@ class Tally:
                 by_region[number] += verdict.stretch.traits.regions
         stretches = np.array([len(episode.verdicts) for episode in episodes])
         delivered = np.array([episode.delivered for episode in episodes])
-        return cls(damage, tests, effects, drift, by_region, stretches, delivered, np.ones(len(episodes)))
+        slowness = np.log2([norms.least_rate / episode.fps for episode in episodes]).clip(0)
+        return cls(damage, tests, effects, drift, by_region, stretches, slowness, delivered, np.ones(len(episodes)))
 
     def pooled(self, weights: np.ndarray | None = None) -> Self:
         """One row for each row of the (sets, rollouts) `weights`. By default one for all."""
@@ -128,6 +131,9 @@ def score_parts(tally: Tally, norms: RealPlayNorms, allowance: Allowance) -> Par
     by_measure = allowance.costs(tally)
     of_sums, strengths = _effect_costs(tally, norms)
     of_sums["look"] = [_drift_cost(tally, norms), _region_cost(tally, norms)]
+    of_sums["timing"].append(
+        np.where(tally.slowness > 0, _COST_OF_HALF_THE_RATE * tally.slowness / tally.rollouts, np.nan)
+    )
     costs = {}
     for part in PARTS:
         own = np.column_stack([by_measure[:, part == _PART_OF_MEASURE], *of_sums.get(part, ())])

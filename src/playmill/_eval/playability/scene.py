@@ -48,6 +48,8 @@ _AREA_FLOOR = 0.01
 _CHANGE_FLOOR = 0.0003
 _ENERGY_FLOOR = 0.01
 _MISMATCH_FLOOR = 0.05
+_TINT_FLOOR = 0.5
+_DETAIL_FLOOR = 0.15  # and a video autoencoder makes some frames a little softer
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ def scene_traits(stretch: ViewedStretch) -> dict[str, np.ndarray]:
     span = stretch.span
     change = picture.change[span] + _CHANGE_FLOOR
     is_elsewhere = _led_elsewhere(stretch)
+    # Of every frame, or a model could draw only those well that have a view.
+    tones = stretch.episode.views.tones[span]
+    tone_steps = np.abs(np.diff(tones, axis=0, append=tones[-1:]))
     return {
         "parallax": stretch.by_view(_parallax(stretch)),
         "short_persistence": persistence(stretch, 1),
@@ -92,6 +97,8 @@ def scene_traits(stretch: ViewedStretch) -> dict[str, np.ndarray]:
         "liveliness": _liveliness(stretch),
         "solidity": _solidity(stretch),
         "bustle": _bustle(stretch),
+        "strobing": np.log(stretch.by_view(tone_steps[:, :2].sum(1)) + _TINT_FLOOR),
+        "pulsing": np.log(stretch.by_view(tone_steps[:, 2]) + _DETAIL_FLOOR),
         "unexplained_change": np.log(stretch.by_view(picture.jump[span]) + _MISMATCH_FLOOR),
         "stutter": stretch.by_view(np.append(np.abs(np.diff(change)) / (change[1:] + change[:-1]), np.nan)),
     }

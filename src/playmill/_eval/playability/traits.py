@@ -63,6 +63,8 @@ TRAITS = {
     "bustle": Trait("wrong_motion", 0.15, "things move too slowly", "things move too fast"),
     "currents": Trait("wrong_motion", 0.3, "things do not go their usual way", "things go their usual way too much"),
     "unexplained_change": Trait("wrong_motion", 0.25, "motion is too clean", "the picture boils"),
+    "strobing": Trait("wrong_look", 0.15, "the colours never change", "the colours strobe"),
+    "pulsing": Trait("wrong_look", 0.15, "the detail never changes", "some frames have far less detail than others"),
     "stutter": Trait("wrong_motion", 0.06, "motion is too even", "motion stutters"),
 }
 _OF_THE_FLOW = ("parallax", "fading", "unexplained_change")  # which is only noise where the camera is fixed

@@ -19,7 +19,7 @@ from playmill._vision.record import Motion
 
 WIDTH, HEIGHT = 64, 36  # of a view: so small that a mild blur hardly shows
 _VIEWS_A_SECOND = 4
-_CACHE = "views-3"
+_CACHE = "views-4"
 _ROUGH_WIDTH = 4 * WIDTH  # from which the errors of the faster decoding average out
 
 _FLOW_WIDTH, _FLOW_HEIGHT = 96, 72
@@ -42,6 +42,7 @@ class Views:
     colour_flow: np.ndarray  # (frames, 4, colours) float16, as `_colour_flow` defines it
     leaps: np.ndarray  # (frames,): as `_leaps` defines them
     ramps: np.ndarray  # (frames, 2): as `_ramps` defines them
+    tones: np.ndarray  # (frames, 3): as `_tones` defines them
     stride: int  # frames from one view to the next
 
     def within(self, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
@@ -58,11 +59,11 @@ def read_views(video: Video, motion: Motion) -> Views:
         path.open("rb") as file,
         np.load(file) as stored,
     ):
-        return Views(stored["pictures"], stored["colour_flow"], stored["leaps"], stored["ramps"], stride)
+        return Views(**stored, stride=stride)
     with one_thread():
         views = _decode(video, motion, stride)
     with atomic(path) as partial, partial.open("wb") as target:
-        np.savez(target, pictures=views.pictures, colour_flow=views.colour_flow, leaps=views.leaps, ramps=views.ramps)
+        np.savez(target, **{name: array for name, array in vars(views).items() if name != "stride"})
     return views
 
 
@@ -73,6 +74,7 @@ def _decode(video: Video, motion: Motion, stride: int) -> Views:
     colour_flow = np.zeros((index.frames, 4, _COLOURS), np.float16)
     leaps = np.zeros(index.frames, np.float32)
     ramps = np.zeros((index.frames, 2), np.float32)
+    tones = np.zeros((index.frames, 3), np.float32)
     frames = (
         (number, converted(frame, "rgb24", width=_FLOW_WIDTH, height=_FLOW_HEIGHT, interpolation="AREA").to_ndarray())
         for number, frame in video.frames(index, range(index.frames), rough=index.width >= _ROUGH_WIDTH)
@@ -91,8 +93,9 @@ def _decode(video: Video, motion: Motion, stride: int) -> Views:
             colour_flow[list(numbers[:-1])] = _colour_flow(stack, change)
             leaps[list(numbers[_NEAR_STEPS : -_NEAR_STEPS - 1])] = _leaps(change)
             ramps[list(numbers[:-_RAMP_STEPS])] = _ramps(stack)
+            tones[list(numbers)] = _tones(stack)
         last = batch[-2 * _NEAR_STEPS - 1 :]
-    return Views(pictures, colour_flow, leaps, ramps, stride)
+    return Views(pictures, colour_flow, leaps, ramps, tones, stride)
 
 
 def _largest_change(frames: np.ndarray) -> np.ndarray:
@@ -129,6 +132,14 @@ def _ramps(frames: np.ndarray) -> np.ndarray:
     of_edges = np.float32(_EDGE_SHARE) * np.minimum(edges[1:][:count], edges[2:][:count])
     unexplained = (steady - of_edges - _RAMP_NOISE_LEVELS).clip(0)
     return np.column_stack([unexplained.mean((1, 2)), np.abs(run[1]).mean((1, 2))])
+
+
+def _tones(frames: np.ndarray) -> np.ndarray:
+    """For each frame: its mean U and V, and the log of its mean step in brightness between pixels side by side."""
+    yuv = cv2.cvtColor(frames.reshape(-1, _FLOW_WIDTH, 3), cv2.COLOR_RGB2YUV).reshape(frames.shape)
+    tints = np.array([cv2.mean(picture)[1:3] for picture in yuv])
+    edges = np.abs(np.diff(yuv[..., 0].astype(np.int16), axis=2)).mean((1, 2))
+    return np.column_stack([tints, np.log(edges + _RAMP_NOISE_LEVELS)])
 
 
 def _colour_flow(frames: np.ndarray, change: np.ndarray) -> np.ndarray:
