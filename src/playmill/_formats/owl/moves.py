@@ -58,4 +58,4 @@ def _numbers(column: Any, pattern: re.Pattern[str]) -> np.ndarray:
     """Of a dictionary-encoded column. NaN where a cell does not match."""
     matches = map(pattern.fullmatch, column.dictionary.to_pylist())
     numbers = np.array([int(match[1] or 0) if match else np.nan for match in matches], float)
-    return numbers[np.from_dlpack(column.indices)]
+    return numbers[np.from_dlpack(column.indices).astype(np.intp)]
