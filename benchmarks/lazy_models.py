@@ -80,7 +80,7 @@ def full_range(clip: Clip, *_: object) -> Clip:
 
 def on_twos(clip: Clip, *_: object) -> Clip:
     """Sound: a model of half the rate, whose frames are each written twice."""
-    return Clip(clip.frames[((np.arange(len(clip.frames)) + 1) // 2 * 2).clip(max=len(clip.frames) - 1)], clip.columns)
+    return Clip(clip.frames[np.arange(len(clip.frames)) // 2 * 2], clip.columns)
 
 
 def padded(clip: Clip, *_: object) -> Clip:
