@@ -57,6 +57,11 @@ def mouse_scale(episode: Audited) -> MouseScale | None:
         if meta.get(ESTIMATED):
             return MouseScale(degrees, "measured", _WRITTEN_ERROR)
         return MouseScale(degrees, "declared")
+    return measured_scale(episode)
+
+
+def measured_scale(episode: Audited) -> MouseScale | None:
+    """What the picture shows, whatever is declared."""
     if not (has_mouse(episode) and episode.pan_per_count):
         return None
     found = remembered("mouse-scales", episode.without_files(), partial(_measured, episode))

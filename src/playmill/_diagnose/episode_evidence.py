@@ -9,10 +9,11 @@ import numpy as np
 from playmill._audit.audited import Audited, EpisodeData
 from playmill._core.amounts import Amount
 from playmill._core.series import mask_of, runs
+from playmill._corpus.mouse_scales import measured_scale
 from playmill._curate.features import window_features
 from playmill._curate.windows import Cutting, cut_windows
 from playmill._diagnose.tally import KIND_EDGES, KIND_GRID, Tally
-from playmill._episode.controls import is_additive
+from playmill._episode.controls import MOUSE, is_additive
 from playmill._play.collisions import unhindered
 from playmill._play.directions import MIN_PUSH
 from playmill._play.equations import Equations
@@ -108,14 +109,18 @@ def _gain_sums(data: EpisodeData, seconds: float) -> Sums:
     """The gain of each control that turns the camera, as a logarithm, since players' settings differ by factors."""
     play = data.play
     sums = {}
+    degrees = {}
     for column in np.flatnonzero(play.response.looks):
         name = play.controls[column]
         gains = np.abs(play.response.look[column])
         pan_per_unit = float(gains.max()) * REFERENCE_FPS / (play.picture.fps if is_additive(name) else 1)
-        degrees_per_unit = np.degrees(pan_per_unit * true_turn(data.episode)[gains.argmax()])
+        degrees[name] = np.degrees(pan_per_unit * true_turn(data.episode)[gains.argmax()])
         sums[f"log_pan {name}"] = (np.log(pan_per_unit) * seconds, seconds)
-        sums[f"log_degrees {name}"] = (np.log(degrees_per_unit) * seconds, seconds)
-    return sums
+    # The pan falls short in quick turns. Tracked points give the camera's true turn.
+    if "mouse_dx" in degrees and (scale := measured_scale(data.episode)):
+        correction = scale.degrees / degrees["mouse_dx"]
+        degrees |= {name: correction * degrees[name] for name in MOUSE if name in degrees}
+    return sums | {f"log_degrees {name}": (np.log(value) * seconds, seconds) for name, value in degrees.items()}
 
 
 def _new_ground(path: CameraPath, start: int, end: int) -> tuple[int, int]:
