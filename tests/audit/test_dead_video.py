@@ -84,8 +84,8 @@ def test_a_board_that_changes_move_by_move_is_no_slideshow(tmp_path):
 
 def test_cards_that_are_dealt_at_a_steady_beat_are_no_slideshow(tmp_path):
     frames = np.repeat(PLAY.frames[:1], 600, axis=0)
-    for card in range(10):
-        frames[30 + 26 * card :, 20:40, 16 * card : 16 * card + 14] ^= 128
+    for card, frame in enumerate([*range(30, 270, 26), 330, 345, 420, 440, 520, 535, 590]):
+        frames[frame:, 20:40, 11 * card : 11 * card + 10] ^= 128
     assert faults(replace(PLAY.rows(np.arange(600) % 300), frames=frames), tmp_path) == []
 
 

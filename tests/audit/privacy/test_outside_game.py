@@ -281,7 +281,7 @@ def test_a_title_about_the_desktop_keeps_it(play, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("has_log", [True, False])
 def test_no_report_shows_it(play, has_log, tmp_path):
-    source = showing(play.offset(5), OUTSIDE["mail"], slice(40, 200)).write(tmp_path / "source/run")
+    source = showing(play.offset(5), OUTSIDE["mail"], slice(80, 160)).write(tmp_path / "source/run")
     if not has_log:
         (source / "run.csv").unlink()
     audit = playmill.audit(source, workers=1)

@@ -57,6 +57,7 @@ class TitleModel:
     weights: np.ndarray  # (channels,)
     onset: Onset
     delay: int | None  # frames after which the response usually begins; None if no others agree on a short one
+    clearest_offset: int  # of the recording that shows the response best
     confirmed_share: float  # of the other recordings, that bear the response out
     usual_nats: float  # that one of those earns
     following: Following | None = None  # what is usual in a robot's set
@@ -87,12 +88,12 @@ def learn_title(episodes: list[Signals], robot_limits: DelayLimits | None) -> li
         found = _without_a_stranger(joint, found, limits)
     if found is None:
         return None
-    models, weights, onset, nats, delay = found
+    models, weights, onset, nats, delay, clearest_offset = found
     usual_nats = float(np.median(nats[nats > 0]))
     is_confirmed = nats > NATS_TO_CONFIRM_BY_TITLE
     shares = [np.delete(is_confirmed, place).mean() for place in range(len(episodes))] + [is_confirmed.mean()]
     return [
-        TitleModel(names, model, weights, onset, delay, float(share), usual_nats)
+        TitleModel(names, model, weights, onset, delay, clearest_offset, float(share), usual_nats)
         for model, share in zip(models, shares, strict=True)
     ]
 
@@ -103,6 +104,7 @@ class _TitleFit(NamedTuple):
     onset: Onset
     nats: np.ndarray  # of each episode
     delay: int | None
+    clearest_offset: int
 
 
 def _without_a_stranger(joint: "_JointAlignment", found: _TitleFit | None, limits: DelayLimits) -> _TitleFit | None:
@@ -130,7 +132,8 @@ def _settled(joint: "_JointAlignment", limits: DelayLimits) -> _TitleFit | None:
     nats = np.maximum(joint.scores(models, weights), [fit.nats if fit else -np.inf for fit in joint.solo_fits])
     if nats.clip(0).sum() < NATS_TO_MOVE:
         return None
-    return _TitleFit(models, weights, replace(onset, shift=0), nats, limits.shared_delay(joint.offsets[nats > 0]))
+    delay = limits.shared_delay(joint.offsets[nats > 0])
+    return _TitleFit(models, weights, replace(onset, shift=0), nats, delay, int(joint.offsets[nats.argmax()]))
 
 
 def _solo_fit(signals: Signals) -> Fit | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from playmill._audit.alignment.fit import NATS_TO_CONFIRM, NATS_TO_MOVE, fit_path
+from playmill._audit.alignment.fit import NATS_TO_CONFIRM, NATS_TO_MOVE
 from playmill._audit.alignment.simplest import LagPath
 from playmill._audit.alignment.title_model import TitleModel
 from playmill._audit.alignment.track import search_radius
@@ -18,7 +18,9 @@ _MOST_LOST_NATS = 1.0  # by a right log whose controls hardly show
 _RELATED_Z = 2.5  # which one unrelated log in 160 reaches
 _NATS_BY_CHANCE = 5  # at one given lag, an unrelated log earns more in under 1% of cases
 _TURNING = 0.003  # radians in 1/30 s
-_ENOUGH_STEPS = 45  # in which the view turns while the log steers. With fewer, a right log may show no evidence
+# In steps. A right log earns about a nat in ten steps of turning, and none while the player is dead.
+_ENOUGH_TURNING = 75
+_ENOUGH_STEERING = 45
 _SHORT_SECONDS = 8
 _MOSTLY_STILL = 0.95  # of the steps
 
@@ -32,10 +34,8 @@ def mismatch_or_doubt(
     margin = _against_title(signals, title_model) if title_model and trusts_title else -np.inf
     if margin > 0:
         return _mismatch(picture, signals, "The title's other recordings respond to their logs, and this one", margin)
-    path = LagPath.straight(signals.origin + lag, signals.steps)
-    is_turning = _turning_steps(picture, signals.steps)
-    # Only these steps can bear a log out. A player who is dead may steer for long, and nothing turns.
-    if np.sum(is_turning & _steering_steps(signals, picture, path.lags)) > _ENOUGH_STEPS:
+    if _is_steered(signals, picture):
+        path = LagPath.straight(signals.origin + lag, signals.steps)
         margin = _NATS_BY_CHANCE - path.nats(learn_evidence(Aligned(signals, path.lags)))
         if margin > 0:
             return _mismatch(picture, signals, "The camera turns and the log steers, but the picture", margin)
@@ -53,37 +53,35 @@ def _against_title(signals: Signals, title_model: TitleModel) -> float:
     """The nats by which the picture speaks against the log. An unrelated log loses as much as a right one earns."""
     if title_model.confirmed_share < _LEAST_CONFIRMED_SHARE:
         return -np.inf
-    path = LagPath.straight(signals.origin + (title_model.delay or 0), signals.steps)
+    is_anchored = title_model.delay is not None
+    offset = (title_model.delay or 0) if is_anchored or signals.is_robot else title_model.clearest_offset
+    path = LagPath.straight(signals.origin + offset, signals.steps)
     evidence = title_model.evidence(signals)
     if not signals.is_robot:
-        is_anchored = title_model.delay is not None
         # A faint response may not hold in another part of the game.
         is_faint = title_model.usual_nats < (NATS_TO_CONFIRM if is_anchored else NATS_TO_MOVE)
         # A right log loses nats too if the player is stuck for most of the time, but it still agrees with the rest.
         if is_faint or evidence.z_score(path.lags) > _RELATED_Z:
             return -np.inf
-        if not is_anchored:  # then nobody knows at which lag a right log would earn
-            path = fit_path(signals, evidence, is_exact=False)
     nats = path.nats(evidence)
     # Episodes of one task fit each other a little, and then only fall far short.
     return max(-nats - _MOST_LOST_NATS, min(NATS_TO_CONFIRM - nats, evidence.shortfall(path.lags)))
 
 
-def _turning_steps(picture: Picture, steps: int) -> np.ndarray:
+def _is_steered(signals: Signals, picture: Picture) -> bool:
+    """Whether the view turns and the log steers.
+
+    A mouse may work a cursor over a map that scrolls by itself, so with a mouse the view must be in 3D.
+    """
     pan = smooth(picture.look[:, 0], 3) * (picture.motion["changed"] > WHOLE_VIEW)
-    is_turning = np.abs(pan - np.median(pan)) > _TURNING
-    return is_turning[np.arange(steps) * (picture.frames - 1) // steps]
-
-
-def _steering_steps(signals: Signals, picture: Picture, lags: np.ndarray) -> np.ndarray:
-    """A mouse may work a cursor over a map that scrolls by itself, so with a mouse the view must be in 3D."""
-    steering = {name for name, _ in signals.names if name.startswith("pad_") and name.endswith("x")}
-    if picture.first_person:
-        steering.add("mouse_dx")
-    levels = signals.controls.level[:, [name in steering and form == "value" for name, form in signals.names]]
-    changes_often = np.count_nonzero(np.diff(levels, axis=0), axis=0) > _ENOUGH_STEPS
-    is_steering = (levels != np.median(levels, axis=0))[:, changes_often].any(1)
-    return is_steering.take(np.arange(signals.steps) - lags, mode="clip")
+    turning = np.sum(np.abs(pan - np.median(pan)) > _TURNING)
+    changes = np.count_nonzero(np.diff(signals.controls.level, axis=0), axis=0)
+    steers = [
+        (name == "mouse_dx" and picture.first_person) or (name.startswith("pad_") and name.endswith("x"))
+        for (name, _), count in zip(signals.names, changes, strict=True)
+        if count > _ENOUGH_STEERING
+    ]
+    return bool(turning > _ENOUGH_TURNING and any(steers))
 
 
 def _mismatch(picture: Picture, signals: Signals, subject: str, margin: float) -> Finding:
