@@ -53,13 +53,15 @@ def _against_title(signals: Signals, title_model: TitleModel) -> float:
     """The nats by which the picture speaks against the log. An unrelated log loses as much as a right one earns."""
     if title_model.confirmed_share < _LEAST_CONFIRMED_SHARE:
         return -np.inf
-    is_anchored = title_model.delay is not None
-    offset = (title_model.delay or 0) if is_anchored or signals.is_robot else title_model.clearest_offset
+    offset = title_model.delay
+    if offset is None:
+        offset = 0 if signals.is_robot else title_model.clearest_offset
     path = LagPath.straight(signals.origin + offset, signals.steps)
     evidence = title_model.evidence(signals)
     if not signals.is_robot:
-        # A faint response may not hold in another part of the game.
-        is_faint = title_model.usual_nats < (NATS_TO_CONFIRM if is_anchored else NATS_TO_MOVE)
+        # A faint response may not hold in another part of the game. One that was found by a search needs more.
+        needed_nats = NATS_TO_MOVE if title_model.delay is None else NATS_TO_CONFIRM
+        is_faint = title_model.usual_nats < needed_nats
         # A right log loses nats too if the player is stuck for most of the time, but it still agrees with the rest.
         if is_faint or evidence.z_score(path.lags) > _RELATED_Z:
             return -np.inf

@@ -1,6 +1,8 @@
 """Many lines of an OWL Control log at once. With a fast mouse, nearly all of them are its moves."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +10,9 @@ import numpy as np
 from playmill._formats.owl.events import LATEST_SECONDS, Moves
 
 # The recorder writes `TIME,MOUSE_MOVE,"[DX,DY]"`. Split at every comma, these are the cells after the time.
-_CELLS = {"kind": re.compile("MOUSE_MOVE()"), "dx": re.compile(r'"\[(-?\d{1,5})'), "dy": re.compile(r'(-?\d{1,5})\]"')}
+_CELLS = ("kind", "dx", "dy")
+_DX = re.compile(r'"\[(-?\d{1,5})')
+_DY = re.compile(r'(-?\d{1,5})\]"')
 
 
 class SplitBlock(NamedTuple):
@@ -45,8 +49,10 @@ def split_block(block: str) -> SplitBlock | None:
     if not block.endswith("\n") or not table.num_rows or table.num_rows + len(skipped) != len(ends):
         return None
     times = np.from_dlpack(table["time"].chunks[0])
-    kind, dx, dy = (_numbers(table[name].chunks[0], pattern) for name, pattern in _CELLS.items())
-    is_move = ~np.isnan(kind + dx + dy) & (np.abs(times) < LATEST_SECONDS)
+    dx = _by_row(table["dx"], partial(_number, _DX))
+    dy = _by_row(table["dy"], partial(_number, _DY))
+    is_move = _by_row(table["kind"], lambda kind: kind == "MOUSE_MOVE")
+    is_move &= ~np.isnan(dx + dy) & (np.abs(times) < LATEST_SECONDS)
     is_other = np.ones(len(ends), bool)
     is_other[np.delete(np.arange(len(ends)), skipped)] = ~is_move
     starts = np.append(0, ends)
@@ -54,8 +60,13 @@ def split_block(block: str) -> SplitBlock | None:
     return SplitBlock(Moves(times[is_move], dx[is_move], dy[is_move]), others, len(ends))
 
 
-def _numbers(column: Any, pattern: re.Pattern[str]) -> np.ndarray:
-    """Of a dictionary-encoded column. NaN where a cell does not match."""
-    matches = map(pattern.fullmatch, column.dictionary.to_pylist())
-    numbers = np.array([int(match[1] or 0) if match else np.nan for match in matches], float)
-    return numbers[np.from_dlpack(column.indices).astype(np.intp)]
+def _by_row(column: Any, read: Callable[[str], float]) -> np.ndarray:
+    """Of a dictionary-encoded column, each of whose different cells is read once."""
+    (cells,) = column.chunks
+    values = np.array(list(map(read, cells.dictionary.to_pylist())))
+    return values[np.from_dlpack(cells.indices).astype(np.intp)]
+
+
+def _number(pattern: re.Pattern[str], cell: str) -> float:
+    match = pattern.fullmatch(cell)
+    return float(int(match[1])) if match else np.nan
