@@ -2,6 +2,8 @@
 
 python benchmarks/generalist.py HUMAN WORK      # records into WORK/play, and makes WORK/generalist
 
+It is trained in two rounds. The first learns from people's inputs as they are, and the second from improvised ones.
+
 HUMAN is the plain folder of people's Freedoom demos. The same command resumes. Generated levels are left out, so that
 there is a first-person title which anyone can record and the model has never seen.
 """
@@ -51,8 +53,6 @@ TRAINING_MAPS = {
 }
 # One-minute recordings of games that are not first-person: two of playmill's own, and Atari's.
 FLAT_TITLES = ("platformer", "racer", "seaquest", "ms_pacman", "space_invaders", "bank_heist", "kangaroo", "enduro")
-FLAT_SEEDS = range(1, 5)
-STEPS = 11_000
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,13 @@ class Part:
     episodes: int
     seconds: int
     is_halved: bool = False  # only every second frame is kept, as much video has a lower rate than these games
+    is_improvised: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.title}-{self.player}-{self.side}" + "-halved" * self.is_halved
+        return (
+            f"{self.title}-{self.player}-{self.side}" + "-improvised" * self.is_improvised + "-halved" * self.is_halved
+        )
 
 
 PARTS = (
@@ -82,7 +85,25 @@ PARTS = (
     Part("minetest", "replay", "test", 3, 40),
     Part("minetest", "bot", "test", 3, 40),
     Part("freedoom", "replay", "training", 26, 50, is_halved=True),
+    Part("freedoom", "replay", "training", 195, 50, is_improvised=True),
+    Part("openarena", "replay", "training", 22, 40, is_improvised=True),
+    Part("minetest", "replay", "training", 8, 40, is_improvised=True),
+    Part("freedoom", "replay", "training", 26, 50, is_halved=True, is_improvised=True),
 )
+
+
+@dataclass(frozen=True)
+class Round:
+    name: str
+    steps: int
+    is_improvised: bool
+    flat_seeds: range
+
+    def uses(self, part: Part) -> bool:
+        return part.player == "bot" or part.side == "test" or part.is_improvised == self.is_improvised
+
+
+ROUNDS = (Round("first", 11_000, False, range(1, 5)), Round("generalist", 12_000, True, range(5, 7)))
 
 
 def link_recordings(videos: Iterable[Path], folder: Path) -> Path:
@@ -100,9 +121,9 @@ def link_people(human: Path, play: Path) -> None:
     link_recordings((demo for demo in demos if demo.stem not in TEST_DEMOS), play / "people-training")
 
 
-def record_flat_titles(play: Path) -> None:
+def record_flat_titles(play: Path, seeds: range) -> None:
     for title in FLAT_TITLES:
-        for seed in FLAT_SEEDS:
+        for seed in seeds:
             if not (play / title / f"{title}-{seed}.json").exists():
                 record_title(title, play, seed)
 
@@ -120,6 +141,7 @@ def record(part: Part, play: Path, workers: int | None = None) -> None:
         maps=(TEST_MAPS if is_test else TRAINING_MAPS)[part.title],
         styles=None if is_replay else TEST_STYLES if is_test else TRAINING_STYLES,
         inputs_from=play / f"people-{part.side}" if is_replay else None,
+        improvise=part.is_improvised,
         vary=not is_test,
         workers=workers,
     )
@@ -177,19 +199,35 @@ def keep_first_person(trained: Path, play: Path, out: Path) -> IdmConfig:
     return STORE.save(out, config.model_copy(update={"training": history}), network)
 
 
+def gather(training_round: Round, human: Path, work: Path) -> Path:
+    """A folder of links to all the play of this round."""
+    play = work / "play"
+    gathered = work / f"play-of-{training_round.name}"
+    link_people(human, play)
+    link_people(human, gathered)
+    record_flat_titles(gathered, training_round.flat_seeds)
+    for part in filter(training_round.uses, PARTS):
+        record(part, play)
+        link_recordings((play / part.name).glob("*.mp4"), gathered / part.name)
+    return gathered
+
+
+def train(training_round: Round, play: Path, base: Path | None, work: Path) -> IdmConfig:
+    trained = work / f"{training_round.name}-with-all-titles"
+    playmill.idm.train(play, trained, preset="medium", base=base, steps=training_round.steps, test=TEST_SHARE)
+    return keep_first_person(trained, play, work / training_round.name)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("human", type=Path)
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
-    play = args.work / "play"
-    link_people(args.human, play)
-    record_flat_titles(play)
-    for part in PARTS:
-        record(part, play)
-    trained = playmill.idm.train(play, args.work / "all-titles", preset="medium", steps=STEPS, test=TEST_SHARE).path
-    config = keep_first_person(trained, play, args.work / "generalist")
-    print(*(" | ".join(row) for row in score_rows(config.training["scores"])), sep="\n")
+    base = None
+    for training_round in ROUNDS:
+        config = train(training_round, gather(training_round, args.human, args.work), base, args.work)
+        base = args.work / training_round.name
+        print(*(" | ".join(row) for row in score_rows(config.training["scores"])), sep="\n")
 
 
 if __name__ == "__main__":

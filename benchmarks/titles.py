@@ -2,49 +2,28 @@
 
     python benchmarks/titles.py OUT NAME [NAME ...] [--seeds 1 2 3]
 
-NAME is one of playmill's own tiny games or, with `pip install ale-py`, an Atari game. The scripts rest now and then,
-as people do, so that a quiet log is not always a lost one. In Atari games, only that of every third seed does.
+NAME is one of playmill's own tiny games, an Atari game of `ale-py`, `procgen_` and a game of `procgen-mirror`, or one
+of Gymnasium's in `public_games.py`. The scripts rest now and then, as people do, so that a quiet log is not always a
+lost one. In public games, only that of every third seed does.
 """
 
 import argparse
 import zlib
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
+from public_games import game_named
 
-from playmill._cli.demo.games import GAMES, Row, held_keys, record_game
+from playmill._cli.demo.games import GAMES, record_game
 
-KEYS = {"LEFT": "a", "RIGHT": "d", "UP": "w", "DOWN": "s", "FIRE": "space"}
 RESTS = 0.025  # the share of decisions that are to let go for some seconds
 RESTING_EVERY = 3  # seeds
 OWN_GAMES = set(GAMES)
 
 
-def atari(name: str, rests: bool, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, Row]]:
-    import ale_py
-
-    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    console = ale_py.ALEInterface()
-    console.setInt("random_seed", int(rng.integers(1 << 30)))
-    console.setInt("frame_skip", 2)
-    console.setFloat("repeat_action_probability", 0)
-    console.loadROM(ale_py.roms.get_rom_path(name))
-    actions = {
-        tuple(key for word, key in KEYS.items() if word in action.name): action
-        for action in console.getMinimalActionSet()
-    }
-    for keys in held_keys(rng, list(actions), RESTS * rests):
-        yield console.getScreenRGB(), {key: float(key in keys) for key in KEYS.values()}
-        console.act(actions.get(keys, ale_py.Action.NOOP))
-        if console.game_over():
-            console.reset_game()
-
-
 def record_title(name: str, out: Path, seed: int) -> None:
     if name not in OWN_GAMES:
-        GAMES[name] = partial(atari, name, seed % RESTING_EVERY == 0)
+        GAMES[name] = partial(game_named(name), RESTS * (seed % RESTING_EVERY == 0))
     record_game(name, out / name / f"{name}-{seed}.mp4", seed, seconds=60)
 
 

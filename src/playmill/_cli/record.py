@@ -24,6 +24,7 @@ Maps = Annotated[
     list[str] | None, typer.Option("--map", metavar="NAME", help="Such as e1m1, or a level or trace store; repeatable.")
 ]
 InputsFrom = Annotated[str | None, typer.Option(metavar="SRC", help="Replay the inputs of people's recordings.")]
+Improvise = Annotated[bool, typer.Option("--improvise", help="Change the replayed inputs' tempo, timing and turns.")]
 Vary = Annotated[bool, typer.Option("--vary", help="Vary light, field of view, sensitivity, size and compression.")]
 Area = Annotated[str | None, typer.Option(metavar="WxH+X+Y", help="On the desktop. Default: the game's window.")]
 
@@ -38,6 +39,7 @@ def record(
     style: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A bot's style; repeat for more.")] = None,
     maps: Maps = None,
     inputs_from: InputsFrom = None,
+    improvise: Improvise = False,
     vary: Vary = False,
     speed: Annotated[float, typer.Option(metavar="X", help="Times the player's top speed: 0.25 to 1.75.")] = 1,
     friction: Annotated[float, typer.Option(metavar="X", help="Times the ground's friction: 0.25 to 1.")] = 1,
@@ -65,6 +67,7 @@ def record(
             styles=style or None,
             maps=maps or None,
             inputs_from=inputs_from,
+            improvise=improvise,
             vary=vary,
             speed=speed,
             friction=friction,

@@ -34,6 +34,7 @@ def record(
     styles: Sequence[str] | None = None,
     maps: Sequence[str] | None = None,
     inputs_from: str | Path | None = None,
+    improvise: bool = False,
     vary: bool = False,
     speed: float = 1,
     friction: float = 1,
@@ -60,6 +61,8 @@ def record(
         maps: The maps, taken in turn. For "scene", these are levels' files or trace stores.
         inputs_from: A source of people's recordings, whose inputs are replayed in place of a bot's. A warning says
             which are left out.
+        improvise: With `inputs_from`: changes the inputs' tempo, timing and turns, so that no two episodes share a
+            sequence. In "freedoom", some lives are then fought at close quarters.
         vary: Gives each episode its own light, field of view, mouse sensitivity and compression, and its own size
             unless `size` is set.
         speed: For "freedoom": multiplies the player's speed.
@@ -92,6 +95,8 @@ def record(
             raise PlaymillError(f"The settings {settings} do not apply to {title}. Leave them out.")
     if styles and inputs_from is not None:
         raise PlaymillError("Replayed inputs have no bot's style. Leave out styles or inputs_from.")
+    if improvise and inputs_from is None:
+        raise PlaymillError("Only people's inputs can be improvised on. Add inputs_from, or leave out improvise.")
     bots = BotSettings(episodes, seconds, size, seed, styles or list(STYLES), maps or ())
     _check_settings(bots, workers)
     folder = Path(out).absolute()
@@ -102,6 +107,8 @@ def record(
         movement = Movement(float(speed), float(friction))
         planned = _plan_stepped(title, bots, movement, judged_by, profile, is_replay=inputs_from is not None)
         planned = _adapted(planned, bots, inputs_from, vary, job)
+        if improvise:
+            planned = [episode.improvised() for episode in planned]
         return _record_missing(folder, planned, in_real_time if title == "minetest" else job)
 
     from playmill._record.desktop.latency import remove_latency

@@ -20,6 +20,7 @@ from playmill._models.training.loop import TrainingLoop, TrainingRun
 from playmill._models.training.muon import muon_with_adamw
 
 _HEADS_ONLY_SHARE = 0.15  # the first part of fine-tuning, in which the trunk is frozen
+_MAX_HEADS_ONLY_STEPS = 300
 _FULL_REGULARISATION_EPOCHS = 25  # regularisation grows until the play has been seen this often
 _FINE_TUNING_RATE = 0.4  # as a share of the learning rate
 _SCORING_COST = 0.5  # the time to score a step of play, over the time to train on one
@@ -64,7 +65,7 @@ def fit(task: IdmTrainingTask, device: torch.device, job: Job) -> tuple[IdmNetwo
         with torch.autocast(device.type, torch.bfloat16, enabled=use_bfloat16):
             output = loop.module(batch, batch["rate"], batch["title"])
         loss_of(output, batch["targets"], spreads).backward()
-        if task.initial_weights and loop.done < _HEADS_ONLY_SHARE:
+        if task.initial_weights and loop.done < _HEADS_ONLY_SHARE and loop.step < _MAX_HEADS_ONLY_STEPS:
             for name, weight in network.named_parameters():
                 if not name.startswith(("heads", "generic")):
                     weight.grad = None

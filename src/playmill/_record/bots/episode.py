@@ -13,6 +13,7 @@ from playmill._core.errors import PlaymillError
 from playmill._record.bots.bot import FPS
 from playmill._record.bots.styles import STEP_DEGREES, STYLES, Style
 from playmill._record.folder import Description, write_episode
+from playmill._record.replay.improvise import improvised
 from playmill._record.replay.replayer import Replayer
 from playmill._record.replay.source import InputSequence
 from playmill._record.step import CONTROLS, Step
@@ -108,6 +109,11 @@ class SteppedEpisode(BotEpisode):
     def varied(self, keep_size: bool) -> Self:
         rng = np.random.default_rng([self.seed, self.number, 1])  # apart from the draws of the play
         return replace(self, variation=Variation.drawn(rng), size=self.size if keep_size else drawn_size(rng))
+
+    def improvised(self) -> Self:
+        assert self.inputs is not None
+        rng = np.random.default_rng([self.seed, self.number, 2])
+        return replace(self, inputs=improvised(self.inputs, rng))
 
     def replayer(self, rng: np.random.Generator) -> Replayer | None:
         if self.inputs is None:

@@ -23,6 +23,10 @@ _BOTS_WEAPONS = ("Shotgun", "Chaingun", "PlasmaRifle")
 # About as often as people hold each. The first game has no double-barrelled shotgun.
 _PEOPLES_WEAPONS = (*_BOTS_WEAPONS, "Pistol", "Shotgun", "Shotgun", "Chaingun", "RocketLauncher")
 _SECOND_GAMES_WEAPONS = ("SuperShotgun",) * 4
+# A hit with one of these turns the view to its target, with no mouse motion.
+_MELEE_WEAPONS = ("Chainsaw", "Chainsaw", "Fist")
+_MELEE_TARGETS = ("Zombieman", "DoomImp", "Demon")
+_FRAMES_BETWEEN_TARGETS = 3 * FPS
 
 # In the order of CONTROLS and of the fields of State.
 _BUTTONS = "MOVE_FORWARD MOVE_LEFT MOVE_BACKWARD MOVE_RIGHT SPEED ATTACK USE TURN_LEFT_RIGHT_DELTA LOOK_UP_DOWN_DELTA"
@@ -39,8 +43,8 @@ def wad_path(map_name: str) -> Path:
     return Path(vizdoom.__file__).with_name("freedoom2.wad" if map_name.startswith("map") else "freedoom1.wad")
 
 
-def peoples_weapons(map_name: str) -> tuple[str, ...]:
-    return _PEOPLES_WEAPONS + (_SECOND_GAMES_WEAPONS if map_name.startswith("map") else ())
+def peoples_weapons(map_name: str, with_melee: bool) -> tuple[str, ...]:
+    return _PEOPLES_WEAPONS + _SECOND_GAMES_WEAPONS * map_name.startswith("map") + _MELEE_WEAPONS * with_melee
 
 
 def field_of_view_degrees(size: tuple[int, int]) -> float:
@@ -56,6 +60,7 @@ class DoomEngine:
         self._game = game
         self._gain = mouse_degrees_per_count
         self._weapon = _BOTS_WEAPONS[0]
+        self._next_target_frame = 0
         # These two hold from the next restart.
         self.field_of_view = _FIELD_OF_VIEW
         self.weapons: tuple[str, ...] = _BOTS_WEAPONS
@@ -65,6 +70,7 @@ class DoomEngine:
         turn_degrees = rng.uniform(-_MAX_START_TURN_DEGREES, _MAX_START_TURN_DEGREES)
         self._weapon = str(rng.choice(self.weapons))
         self._game.new_episode()
+        self._next_target_frame = 0
         if self.field_of_view != _FIELD_OF_VIEW:
             self._game.send_game_command(f"fov {self.field_of_view}")
         self._command(f"give {self._weapon}; give ammo; give BlueArmor", frames=2)
@@ -90,9 +96,18 @@ class DoomEngine:
         # A berserk pack selects the fist, whose punches turn the view without any mouse motion.
         if self._game.get_game_variable(vizdoom.GameVariable.SELECTED_WEAPON) == _FIST:
             self._game.send_game_command(f"use {self._weapon}")
+        if action.mouse_left and self._weapon in _MELEE_WEAPONS:
+            self._offer_target()
         keys = [getattr(action, name) for name in CONTROLS[:-2]]
         # The engine's vertical axis is positive upwards.
         self._game.make_action([*keys, action.mouse_dx * self._gain, -action.mouse_dy * self._gain])
+
+    def _offer_target(self) -> None:
+        """Replayed inputs do not seek out monsters, so one is put in front of the player now and then."""
+        frame = self._game.get_episode_time()
+        if frame >= self._next_target_frame:
+            self._game.send_game_command(f"summon {_MELEE_TARGETS[frame % len(_MELEE_TARGETS)]}")
+            self._next_target_frame = frame + _FRAMES_BETWEEN_TARGETS
 
     def _command(self, line: str, frames: int) -> None:
         self._game.send_game_command(line)

@@ -41,8 +41,8 @@ class FreedoomEpisode(SteppedEpisode):
         seed = int(rng.integers(2**31))
         with engine.running(self.map, self.size, seed, self.degrees_per_count, self.movement) as game:
             game.field_of_view = self.variation.fov
-            if replayer:
-                game.weapons = engine.peoples_weapons(self.map)
+            if self.inputs:
+                game.weapons = engine.peoples_weapons(self.map, with_melee=self.inputs.is_improvised)
             bot: DoomBot | DoomReplay | None = None
             for _ in range(self.frames):
                 view = game.view()

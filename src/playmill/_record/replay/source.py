@@ -42,6 +42,7 @@ class InputSequence:
     fps: int
     degrees_per_count: float
     origin: Description  # whose inputs they are, and on what terms
+    is_improvised: bool = False
 
     @property
     def controls(self) -> list[str]:
@@ -58,6 +59,8 @@ class InputSequence:
             terms = [str(each[name]) for each in (of_bot_play, self.origin) if name in each]
             if terms:
                 description[name] = joint.join(dict.fromkeys(terms))
+        if self.is_improvised:
+            description["improvised"] = True
         content = b"".join(values.tobytes() for values in (*self.keys.values(), self.turns, self.frames_left))
         return description | {"player": PLAYER, "replayed_sha256": hashlib.sha256(content).hexdigest()}
 
