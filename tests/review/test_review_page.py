@@ -107,6 +107,23 @@ def test_the_grid_puts_the_doubtful_first_and_filters(page, tmp_path):
         assert review.names() == ["b-late"]
 
 
+def test_cards_keep_their_places_when_word_of_the_audits_end_comes_late(page, tmp_path):
+    source = game(1, 240).write(tmp_path / "play/a-sound")
+    PLAY.offset(5).write(source / "b-late")
+    progress = [{"stage": "Checking", "done": 1, "total": 2}]
+    with reviewing(page, source) as review:
+        page.route("**/overview*", lambda route: route.fulfill(json=route.fetch().json() | {"progress": progress[0]}))
+        page.reload()
+        review.says("count", "curate keeps")
+        review.press("d")
+        review.says("cards", "dropped")
+        with page.expect_response("**/rows*"):
+            progress[0] = None
+        review.press("ArrowRight", "k")
+        review.says("saved", "kept")
+        assert review.names() == ["b-late", "a-sound"] and saved(source)["b-late"] == {"drop": "all"}
+
+
 def test_a_datasets_recipe_tells_what_shipped_first_and_who_was_withdrawn(page, tmp_path):
     played = game(7, 240)
     source = played.pictures(slice(150)).rows(slice(150)).write(tmp_path / "play/first")

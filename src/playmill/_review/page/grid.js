@@ -31,6 +31,9 @@ export async function loadGrid({ inPlace = false } = {}) {
   draw();
 }
 
+/** Whether any card was drawn before its recording was audited. */
+export const awaitsAudit = () => rows.some((row) => row.seconds === null);
+
 /** The recording so many places on in the grid's order, if there is one. */
 export function neighbour(id, step) {
   return shown[shown.findIndex((row) => row.id === id) + step]?.id;

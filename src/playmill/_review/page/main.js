@@ -1,6 +1,6 @@
 // Shows the grid or one recording, as the address says, and follows the audit until it ends.
 import { inTurn, showTrouble } from "./actions.js";
-import { loadGrid, onGridKey, selectCard } from "./grid.js";
+import { awaitsAudit, loadGrid, onGridKey, selectCard } from "./grid.js";
 import { ask, part } from "./page.js";
 import { closeRecording, onPlayerKey, openRecording, reloadRecording } from "./player.js";
 
@@ -30,7 +30,8 @@ async function showOverview() {
 async function followAudit() {
   do await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   while (await showOverview());
-  inTurn(() => loadGrid().then(reloadRecording));
+  // The first cards may already have had the audit's results, and the reviewer may be at work on them.
+  inTurn(() => loadGrid({ inPlace: !awaitsAudit() }).then(reloadRecording));
 }
 
 addEventListener("hashchange", () => inTurn(route));
