@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from playmill import PlaymillError
 from playmill._audit.corpus import audit_episodes, open_source
 from playmill._core.job import Job
 from playmill._corpus.split import assign_splits, group_of, held_out_groups
+from playmill._record.replay.improvise import improvised
 from playmill._record.replay.replayer import DIRECTIONS, Replayer
 from playmill._record.replay.source import InputSequence, read_sequences
 
@@ -59,6 +61,27 @@ def test_a_wall_ahead_is_not_run_into():
     room = np.where(np.cos(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS) > 0.5, 0, 9)
     replayer = Replayer(sequence(), 0.001, 1, np.random.default_rng(0))
     assert np.mean([replayer.act(room).w for _ in range(1000)]) < 0.2  # it is half of the sequence
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_improvised_sequence_has_other_timing_and_the_same_habits(seed):
+    played = replace(sequence(1400), frames_left=np.r_[500:0:-1, 900:0:-1])
+    new = improvised(played, np.random.default_rng(seed))
+    moving = new.keys["w"] | new.keys["s"]
+    assert 0.15 < np.mean(moving != played.keys["w"]) and moving.mean() == pytest.approx(0.5, abs=0.1)
+    assert not (new.keys["w"] & new.keys["s"]).any() and not new.keys["d"].any()
+    (seam,) = np.flatnonzero(np.diff(new.frames_left) != -1)
+    assert new.frames_left[seam] == new.frames_left[-1] == 1
+
+
+@pytest.mark.slow
+def test_improvised_episodes_differ_and_say_so(person, tmp_path):
+    options = BRIEF | {"inputs_from": person.parent, "episodes": 2, "seconds": 1}
+    names = playmill.record("freedoom", tmp_path / "out", improvise=True, **options)
+    first, second = (json.loads((tmp_path / "out" / f"{name}.json").read_text()) for name in names)
+    assert first["improvised"] and first["replayed_sha256"] != second["replayed_sha256"]
+    with pytest.raises(PlaymillError, match="Add inputs_from"):
+        playmill.record("freedoom", tmp_path / "bots", improvise=True, **BRIEF)
 
 
 @pytest.mark.slow
