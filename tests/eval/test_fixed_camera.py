@@ -106,3 +106,27 @@ def test_the_game_itself_passes_its_probes(real, tmp_path):
     assert names == ["000-replay", "001-replay"] and not result.controls
     assert result.effects == pytest.approx({"left": 1, "right": 1, "space": 1}, abs=0.5)
     assert result.parts["controls"] > 0.95 and result.parts["depth"] is None
+
+
+@pytest.mark.parametrize(
+    ("change", "remark"),
+    [
+        (lambda frame: np.pad(frame, [(0, 24), (0, 0), (0, 0)]), "black borders"),
+        (lambda frame: np.pad(frame, [(0, 0), (16, 16), (0, 0)]), "black borders"),
+        (lambda frame: cv2.convertScaleAbs(frame, alpha=219 / 255, beta=16), "16 to 235"),
+    ],
+)
+def test_padding_and_video_levels_cost_a_sound_model_nothing(real, tmp_path, change, remark):
+    sound = Yard(5).play(240)
+    Game(np.array(list(map(change, sound.frames))), sound.columns).write(tmp_path / "sound")
+    result = playmill.world.score(tmp_path, real, workers=1)
+    assert result.playability > 0.85
+    assert [remark in warning for warning in result.warnings if "are judged" in warning] == [True]
+
+
+def test_a_picture_that_goes_black_at_its_edge_is_not_cropped(real, tmp_path):
+    play = Yard(5).play(240)
+    play.frames[:, 48:] = 0
+    play.write(tmp_path / "no floor")
+    result = playmill.world.score(tmp_path, real, workers=1)
+    assert result.playability < 0.5 and not any("borders" in warning for warning in result.warnings)

@@ -85,6 +85,7 @@ def strobing():
 CHEATS = {
     "wallpaper": (wallpaper, "look"),
     "strobing": (strobing, "look"),
+    "black ending": (lambda: Game(clip().frames * (np.arange(240) < 210)[:, None, None], clip().columns), "look"),
     "heavy blur": (lambda: each_frame(lambda frame: cv2.GaussianBlur(frame, (0, 0), 6)), "look"),
     "tinted": (lambda: each_frame(lambda frame: np.dstack([frame, frame // 2, 255 - frame])), "look"),
     "no status bar": (lambda: each_frame(lambda frame: cv2.resize(frame[:-BAR], frame.shape[::-1])), "look"),

@@ -21,6 +21,7 @@ from playmill._episode.controls import IN_MENU, MOUSE, is_additive
 from playmill._episode.episode import Episode
 from playmill._episode.reading import read_log
 from playmill._episode.timeline import Repair, Timeline
+from playmill._eval.playability.delivery import Mending
 from playmill._eval.playability.repeats import without_repeats
 from playmill._eval.playability.views import Views, read_views
 from playmill._media.source import Reduced, Video
@@ -235,6 +236,17 @@ def read_rollouts(episodes: list[Episode], real: RealPlay, job: Job) -> tuple[li
             rollouts.append(rollout)
     videos = without_repeats([each.video for each in rollouts], [each.motion for each in rollouts])
     return list(map(_at_its_own_rate, rollouts, videos, measure_videos(videos, job))), failed
+
+
+def mended(rollouts: list[MeasuredEpisode], real: RealPlay, job: Job) -> tuple[list[MeasuredEpisode], list[str]]:
+    """Without any padding or video levels that the real play lacks, and with a remark on each."""
+    indexed = [(rollout.video, rollout.motion.index) for rollout in rollouts]
+    mending = Mending.of(indexed, [episode.shown() for episode in real.episodes])
+    videos = [mending.applied(*each) for each in indexed]
+    return [
+        rollout if isinstance(measured, Unreadable) else replace(rollout, video=video, digest=measured.digest)
+        for rollout, video, measured in zip(rollouts, videos, measure_videos(videos, job), strict=True)
+    ], mending.remarks
 
 
 def _at_its_own_rate(rollout: MeasuredEpisode, video: Video, measured: Measurement) -> MeasuredEpisode:

@@ -79,6 +79,7 @@ MEASURES = {
     "shaking": FailureMeasure("broken_physics", least=0.5, most=2.0, scale=1.0),
     "melting": FailureMeasure("broken_physics", least=0.3, most=0.7, scale=0.4),
     "structure_halvings": FailureMeasure("dissolving", least=0.7, most=1.0, scale=0.7),
+    "strangest_spreads": FailureMeasure("wrong_look", least=3.5, most=8.0, scale=0.7, slack=0.3, power=0.5),
     "unlike_start": FailureMeasure("forgetting", least=0.4, most=0.4, scale=0.2, slack=0.4, power=0.5),
     **{name: FailureMeasure(trait.kind, free=trait.free_spreads, **_OF_TRAITS) for name, trait in TRAITS.items()},
     # Last, as it counts only after another failure.

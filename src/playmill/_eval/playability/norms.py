@@ -8,7 +8,7 @@ import numpy as np
 from playmill._eval.playability.effects import EffectNorms
 from playmill._eval.playability.measures import FailureFrames, LearnedGame, MeasuredStretch
 from playmill._eval.playability.regions import RegionNorms
-from playmill._eval.playability.traits import TRAITS, TraitNorms
+from playmill._eval.playability.traits import TRAITS, TraitNorms, strangest_look
 
 # In standard errors.
 CLEAR_DELAY_Z = 4  # of the effects at another delay than the game's
@@ -58,6 +58,9 @@ class RealPlayNorms:
             name: FailureFrames(peak, peak, trait.in_words(departure))
             for (name, trait), peak, departure in zip(TRAITS.items(), peaks, departures, strict=True)
         }
+        values["strangest_spreads"], view = strangest_look(by_view)
+        frame = int(stretch.traits.frames[view])
+        moments["strangest_spreads"] = FailureFrames(frame, frame, "for a moment it is nothing like the game")
         of_effects, weakest_control = self._effect_values(stretch)
         middle = (stretch.start + stretch.end) // 2
         moments |= dict.fromkeys(of_effects, FailureFrames(middle, middle))

@@ -45,7 +45,6 @@ _MIN_THING = 50  # summed over its pixels
 _PARALLAX_FLOOR = 0.05
 _TONE_FLOOR = 0.005
 _AREA_FLOOR = 0.01
-_CHANGE_FLOOR = 0.0003
 _ENERGY_FLOOR = 0.01
 _MISMATCH_FLOOR = 0.05
 _TINT_FLOOR = 0.5
@@ -80,7 +79,6 @@ def scene_traits(stretch: ViewedStretch) -> dict[str, np.ndarray]:
     """By trait, a value for each view. NaN where it cannot be told."""
     picture = stretch.episode.picture
     span = stretch.span
-    change = picture.change[span] + _CHANGE_FLOOR
     is_elsewhere = _led_elsewhere(stretch)
     # Of every frame, or a model could draw only those well that have a view.
     tones = stretch.episode.views.tones[span]
@@ -100,8 +98,14 @@ def scene_traits(stretch: ViewedStretch) -> dict[str, np.ndarray]:
         "strobing": np.log(stretch.by_view(tone_steps[:, :2].sum(1)) + _TINT_FLOOR),
         "pulsing": np.log(stretch.by_view(tone_steps[:, 2]) + _DETAIL_FLOOR),
         "unexplained_change": np.log(stretch.by_view(picture.jump[span]) + _MISMATCH_FLOOR),
-        "stutter": stretch.by_view(np.append(np.abs(np.diff(change)) / (change[1:] + change[:-1]), np.nan)),
+        "stutter": stretch.by_view(_stutter(stretch)),
     }
+
+
+def _stutter(stretch: ViewedStretch) -> np.ndarray:
+    """For each step, how far its amount of motion differs from the next one's, from 0 to 1."""
+    amount = stretch.episode.views.stir[stretch.span] + _STILL_LEVELS
+    return np.append(np.abs(np.diff(amount)) / (amount[1:] + amount[:-1]), np.nan)
 
 
 def _parallax(stretch: ViewedStretch) -> np.ndarray:
@@ -162,7 +166,7 @@ def _dissolves(stretch: ViewedStretch) -> np.ndarray:
 
 def _bustle(stretch: ViewedStretch) -> np.ndarray:
     """The log of the change in a step, after each view. NaN in a pause, which says nothing of how fast things move."""
-    change = stretch.by_view(stretch.episode.views.ramps[stretch.span, 1])
+    change = stretch.by_view(stretch.episode.views.stir[stretch.span])
     return np.log(np.where(change > _STILL_LEVELS, change, np.nan))
 
 

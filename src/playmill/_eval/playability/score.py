@@ -17,6 +17,7 @@ from playmill._eval.playability.caveats import caveats
 from playmill._eval.playability.episodes import (
     MeasuredEpisode,
     RealPlay,
+    mended,
     read_real,
     read_rollouts,
     real_episodes,
@@ -90,6 +91,7 @@ class Scorer:
 
     def judge(self, source: str | Path, generated: list[Episode]) -> JudgedRollouts:
         episodes, failed = self._read(source, generated)
+        episodes, mendings = mended(episodes, self.play, self.job)
         fps, size, format_warnings = usual_format(episodes)
         calibration = self._calibration(fps, size, _stretch_seconds(episodes, fps))
         measured = self.job.run("Judging", partial(_measure, calibration.game), episodes)
@@ -99,7 +101,8 @@ class Scorer:
         tally = Tally.of(everything, calibration.norms)
         if not calibration.knows_a_control:
             figures["playability"] = figures["interval"] = None
-        warnings = [*self.play.warnings, *format_warnings, *caveats(episodes, judged, figures, calibration, self.play)]
+        warnings = [*self.play.warnings, *mendings, *format_warnings]
+        warnings += caveats(episodes, judged, figures, calibration, self.play)
         whole = tally.pooled()
         warnings += calibration.norms.regions.remarks(whole.regions, whole.stretches)
         warnings += [f"{name} counts as 0. {why}" for name, why in failed.items()]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from playmill._eval.playability.currents import colour_flows
 from playmill._eval.playability.game import ObservedMotion
@@ -14,6 +15,7 @@ from playmill._eval.playability.scene import LIVELY_VIEWS, ViewedStretch, scene_
 _PACES = (0.001, 0.004, 0.01, 0.025)  # picture widths in 1/30 s, at which one pace of the camera ends
 _MIN_REAL_VIEWS = 12  # at one pace, to know what is usual at it
 _MIN_VIEWS = 5  # of a stretch
+_MOMENT_VIEWS = 3  # which outlast a flash
 _REAL_VIEW_SPREADS = 8
 _UNSEEN_STRETCHES = 4
 _BLURRED_STRIDE = 8  # of the real views, one in so many is also measured under a mild blur
@@ -118,6 +120,7 @@ class TraitNorms:
         values = np.concatenate([stretch.values for stretch in stretches])
         by_pace = (np.where(paces == pace, values, np.nan) for pace in range(len(_PACES) + 1))
         usual = np.array([_means(each, _MIN_REAL_VIEWS) for each in by_pace])
+        usual = np.where(IS_LOOK, _filled(usual), usual)  # or a model could show anything at a pace that play lacks
         means = np.array([_means(stretch.values - stretch.paces.choose(usual), _MIN_VIEWS) for stretch in stretches])
         percentiles = _TAIL_PERCENTILE, 50, 100 - _TAIL_PERCENTILE
         known = [column[~np.isnan(column)] for column in means.T]
@@ -153,6 +156,23 @@ class TraitNorms:
 
     def _in_spreads(self, differences: np.ndarray) -> np.ndarray:
         return differences / np.where(differences < 0, *self.spreads)
+
+
+def strangest_look(by_view: np.ndarray) -> tuple[float, int]:
+    """The spreads by which a stretch's worst moment departs in all traits of the look together, and its first view.
+
+    A mean over the stretch would hide a second of black or of noise. `by_view` is as `departures` gives it.
+    """
+    distances = np.sqrt(np.nan_to_num(_means(by_view[:, IS_LOOK].T ** 2, 1)))
+    lasting = sliding_window_view(distances, min(_MOMENT_VIEWS, len(distances))).min(1)
+    return float(lasting.max()), int(lasting.argmax())
+
+
+def _filled(by_pace: np.ndarray) -> np.ndarray:
+    """Each NaN of the (paces, traits) is replaced by the value at the nearest pace that has one."""
+    paces = np.arange(len(by_pace))
+    distances = np.where(np.isnan(by_pace), np.inf, np.abs(paces[:, None] - paces)[..., None])
+    return np.take_along_axis(by_pace, distances.argmin(1), 0)
 
 
 def _means(values: np.ndarray, fewest: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from playmill._vision.record import Motion
 
 WIDTH, HEIGHT = 64, 36  # of a view: so small that a mild blur hardly shows
 _VIEWS_A_SECOND = 4
-_CACHE = "views-4"
+_CACHE = "views-5"
 _ROUGH_WIDTH = 4 * WIDTH  # from which the errors of the faster decoding average out
 
 _FLOW_WIDTH, _FLOW_HEIGHT = 96, 72
@@ -33,6 +33,7 @@ _RAMP_STEPS = 3
 _RAMP_NOISE_LEVELS = 1
 _EDGE_SHARE = 0.3  # of an edge's contrast, by which a pixel may change in each step as the edge creeps past
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+_STIR_BLUR = 2.0  # pixels
 _BATCH_FRAMES = 96
 
 
@@ -42,6 +43,7 @@ class Views:
     colour_flow: np.ndarray  # (frames, 4, colours) float16, as `_colour_flow` defines it
     leaps: np.ndarray  # (frames,): as `_leaps` defines them
     ramps: np.ndarray  # (frames, 2): as `_ramps` defines them
+    stir: np.ndarray  # (frames,): as `_stir` defines it
     tones: np.ndarray  # (frames, 3): as `_tones` defines them
     stride: int  # frames from one view to the next
 
@@ -74,6 +76,7 @@ def _decode(video: Video, motion: Motion, stride: int) -> Views:
     colour_flow = np.zeros((index.frames, 4, _COLOURS), np.float16)
     leaps = np.zeros(index.frames, np.float32)
     ramps = np.zeros((index.frames, 2), np.float32)
+    stir = np.zeros(index.frames, np.float32)
     tones = np.zeros((index.frames, 3), np.float32)
     frames = (
         (number, converted(frame, "rgb24", width=_FLOW_WIDTH, height=_FLOW_HEIGHT, interpolation="AREA").to_ndarray())
@@ -93,9 +96,10 @@ def _decode(video: Video, motion: Motion, stride: int) -> Views:
             colour_flow[list(numbers[:-1])] = _colour_flow(stack, change)
             leaps[list(numbers[_NEAR_STEPS : -_NEAR_STEPS - 1])] = _leaps(change)
             ramps[list(numbers[:-_RAMP_STEPS])] = _ramps(stack)
+            stir[list(numbers[:-1])] = _stir(stack)
             tones[list(numbers)] = _tones(stack)
         last = batch[-2 * _NEAR_STEPS - 1 :]
-    return Views(pictures, colour_flow, leaps, ramps, tones, stride)
+    return Views(pictures, colour_flow, leaps, ramps, stir, tones, stride)
 
 
 def _largest_change(frames: np.ndarray) -> np.ndarray:
@@ -132,6 +136,16 @@ def _ramps(frames: np.ndarray) -> np.ndarray:
     of_edges = np.float32(_EDGE_SHARE) * np.minimum(edges[1:][:count], edges[2:][:count])
     unexplained = (steady - of_edges - _RAMP_NOISE_LEVELS).clip(0)
     return np.column_stack([unexplained.mean((1, 2)), np.abs(run[1]).mean((1, 2))])
+
+
+def _stir(frames: np.ndarray) -> np.ndarray:
+    """For each step, the mean change under a blur.
+
+    Without one, a frame that is only a little softer changes a sharp background more than any sprite does.
+    """
+    grey = cv2.cvtColor(frames.reshape(-1, _FLOW_WIDTH, 3), cv2.COLOR_RGB2GRAY).reshape(frames.shape[:3])
+    steps = np.diff(grey.astype(np.float32), axis=0)
+    return np.abs(gaussian(_FLOW_HEIGHT, _STIR_BLUR) @ steps @ gaussian(_FLOW_WIDTH, _STIR_BLUR).T).mean((1, 2))
 
 
 def _tones(frames: np.ndarray) -> np.ndarray:
