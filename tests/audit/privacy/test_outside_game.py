@@ -179,6 +179,18 @@ def test_a_sky_that_turns_white_is_the_games(play, span, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("is_cursor", [False, True])
+def test_a_level_on_a_textured_ground_is_no_photo_if_keys_steer_something_in_it(play, is_cursor, tmp_path):
+    shown = showing(play, photo, d=range(240))
+    steps = np.arange(SHOWN.stop - SHOWN.start) % 16 < 3
+    for frame, x in zip(shown.frames[SHOWN], 40 + 4 * np.cumsum(steps), strict=True):
+        frame[80:90, x : x + 8] = 255
+    mouse = play.columns["mouse_dx"].copy()
+    mouse[SHOWN] = 4 * steps * is_cursor
+    assert bool(outside(shown.with_columns(mouse_dx=mouse).write(tmp_path / "run"))) == is_cursor
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("ground", "name"), [(0, "dark mail"), (70, "dark mail"), (0, "mail")])
 def test_a_program_in_a_game_of_plain_colours(play, ground, name, tmp_path):
     ((start, end),) = outside(showing(arcade(play, ground), OUTSIDE[name]).write(tmp_path / "run"))

@@ -6,12 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill._core.series import smooth
+from playmill._core.series import runs, smooth
 from playmill._episode.controls import DEAD_ZONE, IN_MENU, OUTSIDE_GAME, device_of, is_additive
 from playmill._episode.log import Inputs, Log
 from playmill._vision.record import Motion
 
-_CLEAR_CHANGE = 0.002  # the share of the pixels that change in a step
+# Shares of the pixels that change in a step.
+_CLEAR_CHANGE = 0.002
+_A_FEW_SPRITES = 0.05
+
+_SHORTEST_STIR = 2  # steps; a keyframe stirs a picture for one
+_LEAST_STIRS = 3  # an encoder sharpens a new picture in one go, or two
 
 # Shares of frames.
 _LIVE_SHARE = 0.4  # change during play; a desktop is still in most
@@ -39,6 +44,8 @@ class LogCues:
     fps: float
     playing: np.ndarray  # the picture changes while the player acts
     holding: np.ndarray  # a key or a stick
+    pointing: np.ndarray  # the mouse moves
+    stirring: np.ndarray  # something small moves
     menu: np.ndarray  # a menu is open, or a key that opens one is down
     switching: np.ndarray  # Alt+Tab, or the system's key
     unfocused: np.ndarray  # the recorder says that the game has lost the focus
@@ -74,6 +81,11 @@ class LogCues:
         play_resumes = self.playing[end : end + round(2 * _KEY_TO_SCREEN * self.fps)].any()
         return bool(play_resumes and (toggles.any() or self.confirming[closing].any()))
 
+    def steers_a_sprite(self, start: int, end: int) -> bool:
+        """Whether something small starts and stops again and again under held keys, with no cursor to blame."""
+        is_steered = self.holding[start:end].mean() > _MOST_HELD_IN_A_MENU and not self.pointing[start:end].any()
+        return is_steered and len(runs(self.stirring[start:end], least=_SHORTEST_STIR)) >= _LEAST_STIRS
+
     def _leading_to(self, first: int, last: int) -> slice:
         """The frames in which a key could have put up the screens that begin from `first` to `last`."""
         return slice(max(first - round(_KEY_TO_SCREEN * self.fps), 0), last + round(_LATE_KEY * self.fps))
@@ -100,6 +112,8 @@ def read_cues(motion: Motion, log: Log, inputs: Inputs) -> LogCues:
         fps=float(motion.index.fps),
         playing=_playing(motion, acting, holding),
         holding=holding,
+        pointing=any_down(is_additive),
+        stirring=(motion["moved"] > 0) & (motion["changed"] < _A_FEW_SPRITES),
         menu=any_down(_MENU_KEY.fullmatch) | state(IN_MENU),
         switching=alt_tab | any_down(_SYSTEM_KEY.fullmatch),
         unfocused=state(OUTSIDE_GAME),

@@ -55,6 +55,8 @@ def _is_other_program(picture: np.ndarray, candidate: ScreenCandidate, cues: Log
         prior_odds += _ODDS_OF_GAME_KEY
     program_odds = features.program_odds + prior_odds
     photo_odds = features.photo_odds + prior_odds + _ODDS_OF_LARGE_WORD * features.large_word
+    if candidate.sign is Sign.SWAP and cues.steers_a_sprite(start, end):
+        photo_odds = -np.inf  # a new level may have a textured ground and other colours, but a photo is not played
     # The odds add up, as a desktop is half a program and half a photo.
     if np.logaddexp(program_odds, photo_odds) <= 0:
         return False
