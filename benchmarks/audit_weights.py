@@ -11,7 +11,7 @@ import json
 import os
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -22,9 +22,11 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from playmill._audit.alignment.fit import NATS_TO_CONFIRM
+from playmill._audit.alignment.title_model import TitleModel, learn_title
 from playmill._audit.checks import freezes, lost_input
 from playmill._audit.checks.inspection import Inspection
 from playmill._audit.checks.odds import LIKELY, WEIGHTS_FILE, Weights, log_odds
+from playmill._audit.response.device_motion import device_that_moves, shared_channels
 from playmill._cli.demo.damage import Edit
 from playmill._core.job import Job
 from playmill._episode.controls import device_of
@@ -73,14 +75,15 @@ class Example(NamedTuple):
         return {"fault": 1, "sound": FALSE_ALARM[self.kind, self.scene], "pause": FAULTED_PAUSE}[self.truth]
 
 
-def compared(video: Path, job: Job) -> Inspection:
+def compared(video: Path, job: Job, title_model: TitleModel | None = None) -> Inspection:
     (recording,) = find_episodes(video.absolute())
     assert recording.video
     (measured,) = measure_videos([recording.video], job)
     motion = measured.motion
-    inspection = Inspection.of(
-        recording, Timeline.of(read_log(recording, motion.index).log, motion.index), read_picture(motion), 0, None
-    )
+    timeline = Timeline.of(read_log(recording, motion.index).log, motion.index)
+    if title_model:
+        return Inspection.of(recording, timeline, read_picture(motion), None, title_model)
+    inspection = Inspection.of(recording, timeline, read_picture(motion), 0, None)
     is_confirmed = inspection.pairing and inspection.pairing.fit.nats > NATS_TO_CONFIRM
     return inspection if is_confirmed else replace(inspection, pairing=None)
 
@@ -89,10 +92,15 @@ def shared(one: tuple[int, ...], other: tuple[int, ...]) -> int:
     return min(one[1], other[1]) - max(one[0], other[0])
 
 
-def silences(inspection: Inspection) -> list[lost_input.Silence]:
+def silences(inspection: Inspection, company: list[Inspection]) -> list[lost_input.Silence]:
+    """`company` is the title's other recordings, or none of them."""
     if inspection.pairing is None:
         return []
-    return lost_input.silences(inspection.aligned(), inspection.pairing.fit.evidence, inspection.panning)
+    aligned = inspection.aligned()
+    others = [other.aligned() for other in company if other.pairing]
+    others = [replace(other, signals=other.signals.with_names(aligned.signals.names)) for other in others]
+    of_title = {} if inspection.panning else shared_channels([aligned, *others])
+    return lost_input.silences(aligned, inspection.pairing.fit.evidence, inspection.panning, of_title)
 
 
 def places_for_stills(video: Path, picture: Picture) -> list[tuple[int, int]]:
@@ -138,7 +146,9 @@ def planted_pauses(video: Path, picture: Picture, work: Path, job: Job) -> Itera
     return planted_stills(take, work / "paused" / video.parent.name / video.name, planted, job)
 
 
-def planted_silences(video: Path, picture: Picture, work: Path, job: Job) -> Iterator[lost_input.Silence]:
+def planted_silences(
+    video: Path, picture: Picture, work: Path, job: Job, title_model: TitleModel | None, company: list[Inspection]
+) -> Iterator[lost_input.Silence]:
     rng, take = np.random.default_rng(zlib.crc32(video.name.encode())), Edit.of(video)
     controls = [name for name in take.columns if is_control(name)]
     devices = sorted(set(map(device_of, controls)))
@@ -148,29 +158,41 @@ def planted_silences(video: Path, picture: Picture, work: Path, job: Job) -> Ite
         span = busy_span(replace(take, columns=lost), round(rng.choice(SILENCE_SECONDS) * picture.fps), rng)
         copy = work / "silent" / video.parent.name / video.name
         take.blank(list(lost), *span).write(copy)
-        for silence in silences(compared(copy, job)):
+        for silence in silences(compared(copy, job, title_model), company):
             was_used = any(values[slice(*span)].any() for name, values in lost.items() if is_of(silence.device, name))
             if shared(silence[:2], span) > (span[1] - span[0]) / 2 and was_used:
                 yield silence
 
 
 def is_of(device: str, control: str) -> bool:
-    return lost_input.device_that_moves(control) == device
+    return device_that_moves(control) == device
+
+
+def title_models(inspections: list[Inspection]) -> Sequence[TitleModel | None]:
+    """As in `audit`, mouse look needs none."""
+    is_exact = all(
+        each.pairing and each.pairing.fit.onset.turns_camera and each.pairing.fit.onset.is_exact for each in inspections
+    )
+    return (None if is_exact else learn_title([each.signals for each in inspections], None)) or [None] * len(
+        inspections
+    )
 
 
 def examples(work: Path, title: Path) -> list[Example]:
     found, videos = [], sorted(title.glob("*.mp4"))
     with Job(1) as job:
-        for place, video in enumerate(videos):
-            sound = compared(video, job)
+        models = title_models([compared(video, job) for video in videos])
+        inspections = [compared(video, job, model) for video, model in zip(videos, models, strict=False)]
+        for place, (video, sound) in enumerate(zip(videos, inspections, strict=True)):
+            company = [other for other in inspections if other is not sound]
             picture, plant = sound.picture, (video, sound.picture, work, job)
             is_paused = place % 3 == 0
             stills = planted_pauses(*plant) if is_paused else planted_freezes(*plant)
             spans = [
                 ("frozen_video", "sound", freezes.stills(picture, sound.activity, still_spans(picture))),
                 ("frozen_video", "pause" if is_paused else "fault", stills),
-                ("missing_input", "sound", silences(sound)),
-                ("missing_input", "fault", planted_silences(*plant) if sound.pairing else ()),
+                ("missing_input", "sound", silences(sound, company)),
+                ("missing_input", "fault", planted_silences(*plant, models[place], company) if sound.pairing else ()),
             ]
             for kind, truth, of_kind in spans:
                 for span in of_kind:

@@ -5,6 +5,7 @@ No recording is judged by a model that learned from it: each fold of recordings 
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from playmill._audit.alignment.first_guess import Correlations, correlate, relat
 from playmill._audit.alignment.fit import GAME_DELAY_SECONDS, NATS_TO_CONFIRM, NATS_TO_MOVE, Fit, fit_alone, fit_path
 from playmill._audit.alignment.simplest import LagPath
 from playmill._audit.alignment.track import search_radius
+from playmill._audit.response.device_motion import DeviceChannels, shared_channels
 from playmill._audit.response.evidence import Aligned, Evidence, best_weights, evidence_by
 from playmill._audit.response.model import ResponseModel, learn
 from playmill._audit.response.onset import Onset, find_onset
@@ -60,6 +62,7 @@ class TitleModel:
     clearest_offset: int  # of the recording that shows the response best
     confirmed_share: float  # of the other recordings, that bear the response out
     usual_nats: float  # that one of those earns
+    device_channels: dict[str, DeviceChannels]  # from all of the recordings, as these learn nothing from a silence
     following: Following | None = None  # what is usual in a robot's set
 
     def evidence(self, signals: Signals) -> Evidence:
@@ -88,12 +91,14 @@ def learn_title(episodes: list[Signals], robot_limits: DelayLimits | None) -> li
         found = _without_a_stranger(joint, found, limits)
     if found is None:
         return None
-    models, weights, onset, nats, delay, clearest_offset = found
+    models, weights, onset, nats, delay, clearest_offset, paths = found
     usual_nats = float(np.median(nats[nats > 0]))
     is_confirmed = nats > NATS_TO_CONFIRM_BY_TITLE
     shares = [np.delete(is_confirmed, place).mean() for place in range(len(episodes))] + [is_confirmed.mean()]
+    aligned = [Aligned(signals, path.lags) for signals, path in zip(episodes, paths, strict=True)]
+    channels = {} if robot_limits else shared_channels(list(compress(aligned, nats > 0)))
     return [
-        TitleModel(names, model, weights, onset, delay, clearest_offset, float(share), usual_nats)
+        TitleModel(names, model, weights, onset, delay, clearest_offset, float(share), usual_nats, channels)
         for model, share in zip(models, shares, strict=True)
     ]
 
@@ -105,6 +110,7 @@ class _TitleFit(NamedTuple):
     nats: np.ndarray  # of each episode
     delay: int | None
     clearest_offset: int
+    paths: list[LagPath]
 
 
 def _without_a_stranger(joint: "_JointAlignment", found: _TitleFit | None, limits: DelayLimits) -> _TitleFit | None:
@@ -133,7 +139,8 @@ def _settled(joint: "_JointAlignment", limits: DelayLimits) -> _TitleFit | None:
     if nats.clip(0).sum() < NATS_TO_MOVE:
         return None
     delay = limits.shared_delay(joint.offsets[nats > 0])
-    return _TitleFit(models, weights, replace(onset, shift=0), nats, delay, int(joint.offsets[nats.argmax()]))
+    clearest_offset = int(joint.offsets[nats.argmax()])
+    return _TitleFit(models, weights, replace(onset, shift=0), nats, delay, clearest_offset, joint.paths)
 
 
 def _solo_fit(signals: Signals) -> Fit | None:

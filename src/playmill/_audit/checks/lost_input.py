@@ -11,18 +11,23 @@ import numpy as np
 
 from playmill._audit.checks.odds import LIKELY, chance_of_fault, clamped_logs
 from playmill._audit.findings import LEFT_OUT, Finding
-from playmill._audit.response.device_motion import MOMENT_SECONDS, DeviceMotion, device_motion
+from playmill._audit.response.device_motion import (
+    MOMENT_SECONDS,
+    OF_THE_VIEW,
+    SILENCE_SECONDS,
+    DeviceChannels,
+    DeviceMotion,
+    DeviceUse,
+    device_motion,
+    learn_channels,
+)
 from playmill._audit.response.evidence import Aligned, Evidence
-from playmill._audit.response.signals import SIGNED, SMALL_RIGHT, Signals
+from playmill._audit.response.signals import SIGNED
 from playmill._core.series import delayed, mask_of, runs
-from playmill._episode.controls import MOUSE, device_of
 from playmill._vision.picture import NOISE
 
-_SHORTEST_SECONDS = 2.5
 _SETTLING_SECONDS = 0.5  # after the last input, which momentum may fill
-_LEAST_PLAY_SECONDS = 4  # outside the silences, to learn from
 _VARIATION_SECONDS = 0.3  # over which a change of motion is measured
-_AT_REST = 0.12  # of a control's usual size
 # Shares of the motion that the device usually brings, between which such motion is under way.
 _UNDER_WAY = 0.6
 _TOO_FAST = 2.5
@@ -40,6 +45,8 @@ _WELL_FOLLOWED = 0.25
 _RANGES = {
     "under_way": (0.05, 1.2),
     "both_ways": (0.05, 1),
+    "spread": (0.05, 1.2),
+    "unasked_spread": (0.1, 2.5),
     "variation": (0.1, 1.5),
     "innovation": (0.2, 2),
     "rarity": (1, 4),
@@ -55,7 +62,9 @@ class SilenceSigns(NamedTuple):
 
     under_way: float  # the share of its busiest seconds in which what the device moves is moving
     both_ways: float  # the share of it in which that goes the rarer way
-    variation: float  # of that motion, over how much it varies unasked
+    spread: float  # of the motion that follows the device best, over its spread in play
+    unasked_spread: float  # of all that it moves, over the spread of what it does not explain in play
+    variation: float  # of that motion from moment to moment, over how much it varies unasked
     innovation: float  # in the response model's channels, over that when none is due
     explained: float  # the share of that motion which the device explains elsewhere
     rarity: float  # its length over that of the next longest silence
@@ -87,53 +96,40 @@ class Silence(NamedTuple):
     device: str
 
 
-def find_lost_input(aligned: Aligned, evidence: Evidence, panning: Panning | None) -> Iterator[Finding]:
-    """In steps. `aligned.among` leaves out those that other findings explain."""
-    found = silences(aligned, evidence, panning)
+def find_lost_input(found: list[Silence], steps: int, fps: float) -> Iterator[Finding]:
+    """In steps."""
     chances = {silence: chance_of_fault("missing_input", silence.scene, silence.signs) for silence in found}
     lost = [silence for silence, chance in chances.items() if chance > LIKELY]
-    for start, end in runs(mask_of([(silence.start, silence.end) for silence in lost], aligned.signals.steps)):
+    for start, end in runs(mask_of([(silence.start, silence.end) for silence in lost], steps)):
         within = [silence for silence in lost if start <= silence.start < end]
         devices = " or the ".join(sorted({silence.device for silence in within}))
         message = (
-            f"For {(end - start) / aligned.signals.fps:.1f} s the log has nothing from the {devices}, and the picture "
+            f"For {(end - start) / fps:.1f} s the log has nothing from the {devices}, and the picture "
             "goes on as if it had: the recorder lost those inputs."
         )
         confidence = max(chances[silence] for silence in within)
         yield Finding("missing_input", start, end, message, LEFT_OUT, confidence=confidence)
 
 
-def silences(aligned: Aligned, evidence: Evidence, panning: Panning | None) -> list[Silence]:
-    """Every long silence of each device, with its signs."""
-    signals = aligned.signals
-    rows = np.arange(signals.steps) - aligned.lags
-    is_known = aligned.among & (rows >= 0) & (rows < signals.rows)
-    controls = signals.controls.level.take(rows, axis=0, mode="clip")
-    devices = np.array([device_that_moves(name) for name, _ in signals.names])
-    series = SIGNED[SIGNED < SMALL_RIGHT] if panning else SIGNED
+def silences(
+    aligned: Aligned, evidence: Evidence, panning: Panning | None, of_title: dict[str, DeviceChannels]
+) -> list[Silence]:
+    """Every long silence of each device, with its signs. `aligned.among` leaves out what other findings explain."""
     found = []
-    for device in dict.fromkeys(devices[devices != "buttons"].tolist()):
-        is_silent = is_known & (np.abs(controls[:, devices == device]).max(1) < _AT_REST)
-        spans = runs(is_silent, least=signals.frames(_SHORTEST_SECONDS))
-        in_play = is_known & signals.usable & ~mask_of(spans, signals.steps)
-        if not spans or in_play.sum() < signals.frames(_LEAST_PLAY_SECONDS):
+    for device, use in DeviceUse.by_device(aligned).items():
+        if not use.silences:
             continue
-        motion = device_motion(signals, controls, devices == device, in_play, series)
-        innovations = _innovations(evidence, aligned.lags, in_play)
-        context = _DeviceContext(signals, motion, innovations, in_play, np.array(runs(is_silent)))
-        for start, end in spans:
+        if panning:
+            channels = learn_channels([use], OF_THE_VIEW)
+        else:
+            channels = of_title.get(device) or learn_channels([use], SIGNED)
+        context = _DeviceContext(use, device_motion(use, channels), _innovations(evidence, aligned.lags, use.in_play))
+        for start, end in use.silences:
             signs = context.signs(start, end)
             if panning and device == "mouse":
                 signs = _with_turning(signs, panning, slice(start, end))
             found.append(Silence(start, end, _scene(device, panning), signs, device))
     return [_among_others(silence, found) for silence in found]
-
-
-def device_that_moves(control: str) -> str:
-    """A mouse's buttons move too little to be missed."""
-    if control in MOUSE:
-        return "mouse"
-    return {"mouse": "buttons", "pad": "pad"}.get(device_of(control), "keys")
 
 
 def _scene(device: str, panning: Panning | None) -> str:
@@ -151,12 +147,16 @@ def _innovations(evidence: Evidence, lags: np.ndarray, in_play: np.ndarray) -> n
 
 
 class _DeviceContext:
-    """The series that one device's silences are judged against. `rests` has every silence, however short."""
+    """The series that one device's silences are judged against."""
 
-    def __init__(
-        self, signals: Signals, motion: DeviceMotion, innovations: np.ndarray, in_play: np.ndarray, rests: np.ndarray
-    ) -> None:
-        self.signals, self.innovations, self.rests = signals, innovations, rests
+    def __init__(self, use: DeviceUse, motion: DeviceMotion, innovations: np.ndarray) -> None:
+        in_play = use.in_play
+        self.signals = use.signals
+        self.innovations = innovations
+        self.rests = np.array(runs(use.is_silent))  # however short
+        self.whole = motion.whole
+        self.spreads = motion.whole[in_play].std(0) + 1e-6
+        self.unasked_spreads = (motion.whole - motion.expected)[in_play].std(0) + 1e-6
         odds = motion.explained / (1 - motion.explained)
         self.weights = odds / odds.sum()  # (channels,)
         self.explained = float(motion.explained.max())
@@ -174,12 +174,15 @@ class _DeviceContext:
         frames = self.signals.frames
         span = slice(start + frames(_SETTLING_SECONDS), end - frames(MOMENT_SECONDS))
         under_way = self.ways[:, span].any(0) @ self.weights
-        window = min(frames(_SHORTEST_SECONDS), len(under_way))
+        window = min(frames(SILENCE_SECONDS), len(under_way))
         busiest = np.convolve(under_way, np.ones(window) / window, "valid").max()
         rarer_way = self.ways[:, span].mean(1).min(0) @ self.weights
         other_rests = np.diff(self.rests[self.rests[:, 0] != start])
+        spreads = self.whole[span].std(0)
         logarithms = clamped_logs(
             _RANGES,
+            spread=spreads[0] / self.spreads[0],
+            unasked_spread=(spreads / self.unasked_spreads) @ self.weights,
             under_way=busiest / (self.usual_ways.sum(0) @ self.weights + 1e-6),
             both_ways=rarer_way / (self.usual_ways.min(0) @ self.weights + _RAREST_WAY),
             variation=self.variation[span].mean(),

@@ -9,7 +9,7 @@ from playmill._audit.alignment.title_model import TitleModel
 from playmill._audit.checks.damage import find_damage
 from playmill._audit.checks.freezes import Activity, find_freezes, frozen, stills
 from playmill._audit.checks.inspection import Inspection
-from playmill._audit.checks.lost_input import find_lost_input
+from playmill._audit.checks.lost_input import find_lost_input, silences
 from playmill._audit.checks.mismatch import mismatch_or_doubt
 from playmill._audit.checks.robot import UNKNOWN_LAG, state_findings, unrepaired
 from playmill._audit.checks.timing import timing_findings
@@ -46,7 +46,7 @@ def findings_of(episode: Episode, inspection: Inspection, title_model: TitleMode
     covered = timeline.inputs(inspection.repair).covered
     timing = timing_findings(timeline, picture, inspection.sync, inspection.lag, covered, is_truncated)
     timing = [_as_measured(finding, inspection) for finding in timing]
-    spans = _span_findings(inspection)
+    spans = _span_findings(inspection, title_model)
     if pairing is None and inspection.expected.given is None:
         trusts_title = bool(arm or episode.title)
         doubt = mismatch_or_doubt(inspection.signals, picture, inspection.lag, title_model, trusts_title)
@@ -101,7 +101,7 @@ def _stalls(inspection: Inspection) -> Iterator[Finding]:
             yield frozen(start, end + 1, picture.fps, pairing.confidence)
 
 
-def _span_findings(inspection: Inspection) -> list[Finding]:
+def _span_findings(inspection: Inspection, title_model: TitleModel | None) -> list[Finding]:
     """Each check claims its frames, so that later ones do not name the same cause again."""
     findings = freezes_in(inspection)
     if inspection.pairing is None or inspection.arm:
@@ -111,8 +111,9 @@ def _span_findings(inspection: Inspection) -> list[Finding]:
     def unclaimed() -> np.ndarray:
         return play.covered & ~frames_of(findings, play.picture.frames)
 
-    lost = find_lost_input(inspection.aligned(unclaimed()), fit.evidence, inspection.panning)
-    findings += map(inspection.in_frames, lost)
+    aligned = inspection.aligned(unclaimed())
+    silent = silences(aligned, fit.evidence, inspection.panning, title_model.device_channels if title_model else {})
+    findings += map(inspection.in_frames, find_lost_input(silent, aligned.signals.steps, play.picture.fps))
     foreign = other_logs(fit, np.asarray(inspection.aligned(unclaimed()).among), play.picture.fps)
     findings += map(inspection.in_frames, foreign)
     findings += unresponsive_spans(play, unclaimed())
