@@ -39,6 +39,7 @@ from playmill._vision.stills import is_unchanged, still_spans
 
 STILL_SECONDS, STILL_EVERY = (0.3, 0.5, 0.7, 1, 1, 1, 1, 1.5, 2, 4), 9
 SILENCE_SECONDS, SILENCES = (3, 4, 5, 5, 5), 3
+MOUSE_SILENCE_EVERY = 8  # seconds. Few titles have mouse look, so each must give more examples
 LEAST_LIVE = 0.25  # of a span's steps: freezing a picture at rest damages nothing
 BRIEFEST_AMONG_SPRITES = 0.6  # seconds. Games' own stills are often shorter, and would drown a freeze
 # Misses that are as bad as one sound span that is faulted. It is more where sound ones are scarce among the examples.
@@ -152,7 +153,8 @@ def planted_silences(
     rng, take = np.random.default_rng(zlib.crc32(video.name.encode())), Edit.of(video)
     controls = [name for name in take.columns if is_control(name)]
     devices = sorted(set(map(device_of, controls)))
-    for number in range(SILENCES):
+    has_mouse_look = "mouse" in devices and picture.whole_view_moves
+    for number in range(round(picture.frames / picture.fps / MOUSE_SILENCE_EVERY) if has_mouse_look else SILENCES):
         device = [*devices, None][number % (len(devices) + 1)]
         lost = {name: take.columns[name] for name in controls if device in (device_of(name), None)}
         span = busy_span(replace(take, columns=lost), round(rng.choice(SILENCE_SECONDS) * picture.fps), rng)

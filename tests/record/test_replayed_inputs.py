@@ -68,7 +68,7 @@ def test_an_improvised_sequence_has_other_timing_and_the_same_habits(seed):
     played = replace(sequence(1400), frames_left=np.r_[500:0:-1, 900:0:-1])
     new = improvised(played, np.random.default_rng(seed))
     moving = new.keys["w"] | new.keys["s"]
-    assert 0.15 < np.mean(moving != played.keys["w"]) and moving.mean() == pytest.approx(0.5, abs=0.1)
+    assert np.mean(moving != played.keys["w"]) > 0.15 and moving.mean() == pytest.approx(0.5, abs=0.1)
     assert not (new.keys["w"] & new.keys["s"]).any() and not new.keys["d"].any()
     (seam,) = np.flatnonzero(np.diff(new.frames_left) != -1)
     assert new.frames_left[seam] == new.frames_left[-1] == 1

@@ -86,7 +86,7 @@ class Mending(NamedTuple):
     @property
     def remarks(self) -> list[str]:
         said = {
-            "The rollouts have black borders that the real play lacks, and are judged without them.": self.padding.any(),
+            "The rollouts have black borders which the real play lacks, and are judged cropped.": self.padding.any(),
             "The rollouts' levels run from 16 to 235, and are judged as if from 0 to 255.": self.has_video_levels,
         }
         return [remark for remark, applies in said.items() if applies]
