@@ -13,6 +13,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +47,8 @@ BRIEFEST_AMONG_SPRITES = 0.6  # seconds. Games' own stills are often shorter, an
 FALSE_ALARM = {
     ("frozen_video", "sprites"): 4,
     ("frozen_video", "view"): 4,
-    ("missing_input", "sprites"): 6,
+    ("missing_input", "title"): 12,
+    ("missing_input", "sprites"): 12,
     ("missing_input", "view"): 12,
     ("missing_input", "mouse look"): 60,
 }
@@ -94,14 +96,15 @@ def shared(one: tuple[int, ...], other: tuple[int, ...]) -> int:
 
 
 def silences(inspection: Inspection, company: list[Inspection]) -> list[lost_input.Silence]:
-    """`company` is the title's other recordings, or none of them."""
+    """Each as it looks alone, and again beside the `company` of the title's other recordings, if there is any."""
     if inspection.pairing is None:
         return []
     aligned = inspection.aligned()
     others = [other.aligned() for other in company if other.pairing]
     others = [replace(other, signals=other.signals.with_names(aligned.signals.names)) for other in others]
-    of_title = {} if inspection.panning else shared_channels([aligned, *others])
-    return lost_input.silences(aligned, inspection.pairing.fit.evidence, inspection.panning, of_title)
+    found = partial(lost_input.silences, aligned, inspection.pairing.fit.evidence, inspection.panning)
+    beside_others = found(shared_channels([aligned, *others])) if others else []
+    return found({}) + [silence for silence in beside_others if silence.scene == "title"]
 
 
 def places_for_stills(video: Path, picture: Picture) -> list[tuple[int, int]]:
@@ -186,7 +189,7 @@ def examples(work: Path, title: Path) -> list[Example]:
         models = title_models([compared(video, job) for video in videos])
         inspections = [compared(video, job, model) for video, model in zip(videos, models, strict=False)]
         for place, (video, sound) in enumerate(zip(videos, inspections, strict=True)):
-            company = [other for other in inspections if other is not sound]
+            company = [other for other in inspections if other is not sound and models[place]]
             picture, plant = sound.picture, (video, sound.picture, work, job)
             is_paused = place % 3 == 0
             stills = planted_pauses(*plant) if is_paused else planted_freezes(*plant)

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from playmill._cli.demo.games import Row, held_keys
+from playmill._cli.demo.games import FPS, Row, held_keys
 
 Keys = tuple[str, ...]
 Frames = Iterator[tuple[np.ndarray, Row]]
@@ -16,18 +16,34 @@ Game = Callable[[float, np.random.Generator], Frames]  # given the share of deci
 KEYS = {"LEFT": "a", "RIGHT": "d", "UP": "w", "DOWN": "s", "FIRE": "space"}
 PROCGEN_KEYS = KEYS | {"D": "space"}
 PROCGEN_SIZE = (256, 256)
+HIGHWAY = {
+    "simulation_frequency": FPS,
+    "policy_frequency": FPS,
+    "action": {"type": "DiscreteAction", "steering_range": [-0.15, 0.15]},
+}
+WHEEL_AND_PEDALS: list[Keys] = [pedal + wheel for pedal in [("s",), (), ("w",)] for wheel in [("a",), (), ("d",)]]
+CRAFTER: list[Keys] = [(), ("a",), ("d",), ("w",), ("s",), ("space",)]
+CRAFTER_FRAMES = 4  # for each of its steps
 # Each one's name in Gymnasium, its settings, and its actions in order.
 GYMNASIUM: dict[str, tuple[str, dict[str, Any], list[Keys]]] = {
     "lunar_lander": ("LunarLander-v3", {}, [(), ("a",), ("w",), ("d",)]),
     "car_racing": ("CarRacing-v3", {"continuous": False}, [(), ("d",), ("a",), ("w",), ("s",)]),
     "mountain_car": ("MountainCar-v0", {}, [("a",), (), ("d",)]),
     "acrobot": ("Acrobot-v1", {}, [("a",), (), ("d",)]),
+    "cart_pole": ("CartPole-v1", {}, [("a",), ("d",)]),
+    "flappy_bird": ("flappy_bird_gymnasium:FlappyBird-v0", {"use_lidar": False}, [(), ("space",)]),
+    "highway": ("highway_env:highway-fast-v0", {"config": HIGHWAY}, WHEEL_AND_PEDALS),
+    "racetrack": ("highway_env:racetrack-v0", {"config": HIGHWAY | {"other_vehicles": 0}}, WHEEL_AND_PEDALS),
+    "parking": ("highway_env:parking-v0", {"config": HIGHWAY}, WHEEL_AND_PEDALS),
+    "four_rooms": ("minigrid:MiniGrid-FourRooms-v0", {}, [("a",), ("d",), ("w",), ()]),
 }
 
 
 def game_named(name: str) -> Game:
     if name.startswith("procgen_"):
         return partial(procgen, name.removeprefix("procgen_"))
+    if name == "crafter":
+        return crafter
     return partial(gymnasium_game if name in GYMNASIUM else atari, name)
 
 
@@ -79,6 +95,21 @@ def gymnasium_game(name: str, rests: float, rng: np.random.Generator) -> Frames:
     game = gymnasium.make(known_as, render_mode="rgb_array", **settings).unwrapped
     game.reset(seed=int(rng.integers(1 << 30)))
     for action, row in scripted({keys: number for number, keys in enumerate(choices)}, rests, rng):
-        yield cv2.resize(game.render(), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), row
+        picture = game.render()
+        size = [side // 4 * 2 for side in picture.shape[1::-1]]  # halved, and even
+        yield cv2.resize(picture, size, interpolation=cv2.INTER_AREA), row
         if game.step(action)[2]:
             game.reset()
+
+
+def crafter(rests: float, rng: np.random.Generator) -> Frames:
+    from crafter import Env
+
+    game = Env(size=PROCGEN_SIZE, seed=int(rng.integers(1 << 30)))
+    picture = game.reset()
+    actions = {keys: number for number, keys in enumerate(CRAFTER)}
+    for frame, (action, row) in enumerate(scripted(actions, rests, rng)):
+        yield picture, row
+        if frame % CRAFTER_FRAMES == 0:
+            picture, _, is_over, _ = game.step(action)
+            picture = game.reset() if is_over else picture

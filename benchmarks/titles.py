@@ -2,8 +2,8 @@
 
     python benchmarks/titles.py OUT NAME [NAME ...] [--seeds 1 2 3]
 
-NAME is one of playmill's own tiny games, an Atari game of `ale-py`, `procgen_` and a game of `procgen-mirror`, or one
-of Gymnasium's in `public_games.py`. The scripts rest now and then, as people do, so that a quiet log is not always a
+NAME is one of playmill's own tiny games, an Atari game of `ale-py`, `procgen_` and a game of `procgen-mirror`, or
+another in `public_games.py`. The scripts rest now and then, as people do, so that a quiet log is not always a
 lost one. In public games, only that of every third seed does.
 """
 

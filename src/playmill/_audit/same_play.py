@@ -13,7 +13,7 @@ from playmill._core.series import smooth
 from playmill._vision.duplicates.altered import are_other_runs, is_nearly_still
 from playmill._vision.duplicates.pairing import VideoPair
 
-_SAME_INPUTS = 0.9  # the correlation of a control in two logs of the same play
+_SAME_INPUTS = 0.9  # the correlation of half of the controls in two logs of the same play
 _REPAIR_ERROR_SECONDS = 0.1  # between two repairs of one log
 _END_ERROR_SECONDS, _END_ERROR_SHARE = 1, 0.1  # a span's ends may reach this far into other play
 _EDGE_SECONDS = 2  # within which a span lies at a recording's start or end
@@ -73,16 +73,18 @@ def _compare_logs(copy: Searchable, original: Searchable, span: Span, in_origina
     if not (copy.is_confirmed and original.is_confirmed):  # a log that the picture does not bear out may be out of step
         most_apart = search_radius(fps)
     most_apart = min(most_apart, len(in_original) // 3)
-    best = max(_best_correlation(ours[name], theirs[name][in_original - first], most_apart) for name in in_both)
+    by_shift = [_correlations(ours[name], theirs[name][in_original - first], most_apart) for name in in_both]
+    # In a few seconds, one key of several agrees by chance at some shift.
+    best = np.percentile(by_shift, 50, axis=0, method="higher").max()
     return _Logs.SAME if best >= _SAME_INPUTS else _Logs.DIFFERENT
 
 
-def _best_correlation(one: np.ndarray, other: np.ndarray, most_apart: int) -> float:
-    """With one moved by up to so many frames."""
+def _correlations(one: np.ndarray, other: np.ndarray, most_apart: int) -> list[float]:
+    """With one moved by each number of frames, up to so many."""
     middle = other[most_apart : len(other) - most_apart]
     middle = middle - middle.mean()
     windows = np.lib.stride_tricks.sliding_window_view(one, len(middle))
-    return max(float(window @ middle / (window.std() * middle.std() * len(middle) + 1e-9)) for window in windows)
+    return [float(window @ middle / (window.std() * middle.std() * len(middle) + 1e-9)) for window in windows]
 
 
 def _is_faulty(episode: Searchable, span: Span) -> bool:

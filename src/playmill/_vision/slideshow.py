@@ -64,11 +64,11 @@ def _is_unlike_a_slow_game(
     updates: np.ndarray, hold: int, changed: np.ndarray, usual_step: float | None, fps: float
 ) -> bool:
     """`changed` has the share of the pixels that each step changes, and `usual_step` that in fluid play, if any."""
-    size = np.median(changed[updates])
+    size = np.median(changed[updates[1:-1]])  # the first and the last may be any event that stops or starts play
     keeps_a_beat = np.mean(np.abs(np.diff(updates) - hold) <= _OFF_BEAT * hold) > _ON_THE_BEAT
     is_clocked = bool(keeps_a_beat) and len(updates) > _MAX_TICKS
     if size >= _LARGE_UPDATE:
-        return is_clocked or usual_step is None or usual_step >= _LARGE_UPDATE / 2
+        return is_clocked or usual_step is None or _LARGE_UPDATE / 2 <= usual_step <= size
     if usual_step is None:
         return is_clocked and hold >= _SLOWEST_GAME * fps and np.ptp(updates) > _THROUGHOUT * len(changed)
     # Where the rest of the recording is fluid, a picture that waited a second should move by at least a usual step.

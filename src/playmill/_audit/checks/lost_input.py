@@ -119,23 +119,23 @@ def silences(
     for device, use in DeviceUse.by_device(aligned).items():
         if not use.silences:
             continue
-        if panning:
-            channels = learn_channels([use], OF_THE_VIEW)
-        else:
-            channels = of_title.get(device) or learn_channels([use], SIGNED)
+        scene = _scene(device, panning, device in of_title)
+        channels = of_title[device] if scene == "title" else learn_channels([use], OF_THE_VIEW if panning else SIGNED)
         context = _DeviceContext(use, device_motion(use, channels), _innovations(evidence, aligned.lags, use.in_play))
         for start, end in use.silences:
             signs = context.signs(start, end)
-            if panning and device == "mouse":
+            if panning and scene == "mouse look":
                 signs = _with_turning(signs, panning, slice(start, end))
-            found.append(Silence(start, end, _scene(device, panning), signs, device))
+            found.append(Silence(start, end, scene, signs, device))
     return [_among_others(silence, found) for silence in found]
 
 
-def _scene(device: str, panning: Panning | None) -> str:
-    if panning is None:
-        return "sprites"
-    return "mouse look" if device == "mouse" else "view"
+def _scene(device: str, panning: Panning | None, is_known_from_title: bool) -> str:
+    if panning and device == "mouse":
+        return "mouse look"
+    if is_known_from_title:
+        return "title"
+    return "view" if panning else "sprites"
 
 
 def _innovations(evidence: Evidence, lags: np.ndarray, in_play: np.ndarray) -> np.ndarray:

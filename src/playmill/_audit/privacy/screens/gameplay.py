@@ -23,6 +23,7 @@ _SAME_OUTLINES = 0.55  # a correlation
 
 _COLOUR_BINS = 8  # of each channel
 _SAME_COLOURS = 0.5  # the intersection of two histograms
+_OFTEN_NEW = 0.25  # of the sampled pictures
 
 
 class GameplaySample:
@@ -46,6 +47,17 @@ class GameplaySample:
         others = [*self._pictures.values(), *neighbours]
         shared = [np.minimum(histogram, _colour_histogram(other)).sum() for other in others]
         return bool(shared) and max(shared) < _SAME_COLOURS
+
+    @cached_property
+    def changes_its_colours(self) -> bool:
+        """Whether the game itself often has a picture with no HUD and new colours, as when each level has its own."""
+        pictures = [picture for frame, picture in self._pictures.items() if self._holding[frame]]
+        if len(pictures) < _SAMPLED_FRAMES / 2 or shares_hud(pictures[0], pictures[-1]):
+            return False
+        histograms = np.array(list(map(_colour_histogram, pictures)))
+        shared = np.minimum(histograms[:, None], histograms).sum(2)
+        np.fill_diagonal(shared, 0)
+        return bool(np.mean(shared.max(1) < _SAME_COLOURS) >= _OFTEN_NEW)
 
     def scores_as_high(self, program_odds: float) -> bool:
         """Whether the game itself has about these log odds of being a program, as a game of flat greys has."""

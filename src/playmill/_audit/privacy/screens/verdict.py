@@ -65,7 +65,7 @@ def _is_other_program(picture: np.ndarray, candidate: ScreenCandidate, cues: Log
     if any(keeps_outlines(picture, neighbour) for neighbour in neighbours):
         return False
     has_hud = any(shares_hud(picture, neighbour) for neighbour in neighbours)
-    if not has_hud and gameplay.lacks_colours_of(picture, neighbours):
+    if not has_hud and gameplay.lacks_colours_of(picture, neighbours) and not gameplay.changes_its_colours:
         return True
 
     # It has the game's HUD or colours. A cutscene looks like a photo too, so only the odds of a program count now.
