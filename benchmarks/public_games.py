@@ -19,6 +19,7 @@ PROCGEN_SIZE = (256, 256)
 HIGHWAY = {
     "simulation_frequency": FPS,
     "policy_frequency": FPS,
+    "offroad_terminal": True,
     "action": {"type": "DiscreteAction", "steering_range": [-0.15, 0.15]},
 }
 WHEEL_AND_PEDALS: list[Keys] = [pedal + wheel for pedal in [("s",), (), ("w",)] for wheel in [("a",), (), ("d",)]]
@@ -30,10 +31,8 @@ GYMNASIUM: dict[str, tuple[str, dict[str, Any], list[Keys]]] = {
     "car_racing": ("CarRacing-v3", {"continuous": False}, [(), ("d",), ("a",), ("w",), ("s",)]),
     "mountain_car": ("MountainCar-v0", {}, [("a",), (), ("d",)]),
     "acrobot": ("Acrobot-v1", {}, [("a",), (), ("d",)]),
-    "cart_pole": ("CartPole-v1", {}, [("a",), ("d",)]),
     "flappy_bird": ("flappy_bird_gymnasium:FlappyBird-v0", {"use_lidar": False}, [(), ("space",)]),
     "highway": ("highway_env:highway-fast-v0", {"config": HIGHWAY}, WHEEL_AND_PEDALS),
-    "racetrack": ("highway_env:racetrack-v0", {"config": HIGHWAY | {"other_vehicles": 0}}, WHEEL_AND_PEDALS),
     "parking": ("highway_env:parking-v0", {"config": HIGHWAY}, WHEEL_AND_PEDALS),
     "four_rooms": ("minigrid:MiniGrid-FourRooms-v0", {}, [("a",), ("d",), ("w",), ()]),
 }
