@@ -47,8 +47,8 @@ BRIEFEST_AMONG_SPRITES = 0.6  # seconds. Games' own stills are often shorter, an
 FALSE_ALARM = {
     ("frozen_video", "sprites"): 4,
     ("frozen_video", "view"): 4,
-    ("missing_input", "title"): 12,
-    ("missing_input", "sprites"): 12,
+    ("missing_input", "title"): 8,
+    ("missing_input", "sprites"): 8,
     ("missing_input", "view"): 12,
     ("missing_input", "mouse look"): 60,
 }

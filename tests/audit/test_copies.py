@@ -136,3 +136,10 @@ def test_two_scenes_that_share_only_an_animated_overlay_are_no_copies(tmp_path):
     for seed in range(2):
         reel(seed, 1000).write(tmp_path / f"reel{seed}")
     assert not playmill.audit(tmp_path, workers=1).faulty
+
+
+def test_one_key_that_agrees_does_not_make_two_runs_the_same_play(tmp_path):
+    fire = np.repeat(np.random.default_rng(0).random(FRAMES // 10) < 0.5, 10) * 1.0
+    for seed, name in enumerate("ab"):
+        arcade(seed).with_columns(space=fire).write(tmp_path / name)
+    assert duplicates(tmp_path) == {"a": [], "b": []}

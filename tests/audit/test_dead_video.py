@@ -149,3 +149,10 @@ def test_a_new_disk_is_an_empty_folder(tmp_path):
     (tmp_path / "out/lost+found").mkdir(parents=True)
     curate(game(1, 90).write(tmp_path / "source/a"), tmp_path / "out")
     assert not playmill.check(tmp_path / "out") and (tmp_path / "out/lost+found").is_dir()
+
+
+def test_a_player_who_is_stuck_and_stirs_once_is_no_slideshow(tmp_path):
+    frames = PLAY.frames[np.r_[:100, [100] * 80, 100:220]]
+    frames[140:180, 40:60, 80:100] ^= 128
+    found = audit_one(replace(PLAY, frames=frames).write(tmp_path / "run")).faults
+    assert not any("a new picture comes only every" in fault.message for fault in found)

@@ -139,6 +139,17 @@ def test_lost_input_among_sprites(played, tmp_path, name):
     assert fault.start_frame <= start < start + 150 <= fault.end_frame
 
 
+@pytest.mark.slow
+def test_lost_input_is_told_from_rests_by_the_titles_other_recordings(played, tmp_path):
+    recording = played("platformer")
+    in_use = np.convolve(np.any(list(recording.columns.values()), axis=0), np.ones(150), "valid")
+    start = 60 + int(in_use[60:-60].argmax())
+    others = {name: played("platformer", seed) for name, seed in (("b", 6), ("c", 7))}
+    written(tmp_path, a=recording.blank(list(recording.columns), start, start + 150), **others)
+    episodes = playmill.audit(tmp_path, workers=1).episodes
+    assert [kinds(episode.faults) for episode in episodes] == [["missing_input"], [], []]
+
+
 @pytest.mark.parametrize("kind", ["wrong_frame_rate", "clock_step"])
 def test_the_picture_of_a_flat_game_decides_how_its_events_are_read(played, tmp_path, kind):
     recording = played("platformer")
