@@ -57,7 +57,7 @@ RIDGE, FOLDS = 0.2, 5
 # The signs that may only speak against a fault. The others may only speak for one.
 AGAINST = (
     *("flash", "new_screen", "change_within", "common_leap", "brief", "lasting", "other_stills"),
-    *("other_rests", "motion_in_other_rests"),
+    *("ends_at_a_press", "other_rests", "motion_in_other_rests"),
 )
 
 

@@ -1,7 +1,8 @@
 """Repeated frames, as opposed to a pause, a death or a scene at rest.
 
 A freeze cuts into live play, hides what the controls did meanwhile, and ends in a leap to where play has got to. A
-game's own stills fade in or follow a flash, resume in place, and tend to come again in the same way.
+game's own stills fade in or follow a flash, resume in place, and tend to come again in the same way. A player who
+stands at a wall moves on just as a key goes down.
 """
 
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ _FAINTEST_LEVEL = 0.02  # in a thumbnail
 _LENGTH_WEIGHT = 4.0
 _PLACE_WEIGHT = 2.0
 _OVERLAID = 0.5  # of the change that a menu makes, which is left when it has gone
+_RAREST_PRESSES = 0.05  # the share of the steps that follow one
 _NEW_SCREEN = 0.02  # of change that no motion explains
 
 # The ratio behind each sign is kept within its range, so that no sign can outweigh all others.
@@ -65,6 +67,7 @@ class StillSigns(NamedTuple):
     shift_after: float  # how fast the picture shifts just after it
     acting: float  # the share of it in which the controls are in use
     expected_nats: float  # that the log would have earned in it
+    ends_at_a_press: float  # 0 if it does not, and else the log of how seldom that happens by chance
     brief: float  # how far it is shorter than a second, as sprites often rest for a moment
     lasting: float  # and how far it is longer, as a game pauses for seconds after a death
     other_stills: float = 0  # how many nearby are at least half as long
@@ -78,6 +81,7 @@ class Activity(NamedTuple):
     is_acting: np.ndarray
     expected_nats: np.ndarray  # that a step would earn if the picture responded
     is_robot: bool = False  # whose motion is as smooth as a camera's, and unlike a sprite's
+    follows_a_press: np.ndarray | None = None  # whether a key or a button has just gone down
 
     @classmethod
     def of_motion(cls, is_moving: np.ndarray, fps: float) -> Self:
@@ -187,6 +191,7 @@ class _Context:
             new_screen=float(self._is_new_screen(start, end)),
             same_places=float(_overlap(self.by_cell[before].sum(0), self.by_cell[end])),
             acting=float(self.activity.is_acting[start:end].mean()),
+            ends_at_a_press=self._ends_at_a_press(end),
             brief=-log_within(apart / picture.fps, *_BRIEF_SECONDS),
             **logarithms,
         )
@@ -199,6 +204,10 @@ class _Context:
         """Of two frames' thumbnails."""
         first, second = self.thumbnails.take([one, other], axis=0, mode="clip").astype(float)
         return np.abs(first - second) + _FAINTEST_LEVEL
+
+    def _ends_at_a_press(self, end: int) -> float:
+        follows = self.activity.follows_a_press
+        return -log_within(follows.mean(), _RAREST_PRESSES, 1) if follows is not None and follows[end] else 0.0
 
     def _over_usual(self, series: np.ndarray) -> np.ndarray:
         return series / np.median(np.append(series[self.is_live], series.min()))

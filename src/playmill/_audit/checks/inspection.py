@@ -16,8 +16,8 @@ from playmill._audit.findings import Finding
 from playmill._audit.response.effects import moving_controls
 from playmill._audit.response.evidence import Aligned
 from playmill._audit.response.signals import Signals, read_signals
-from playmill._core.series import mask_of, smooth
-from playmill._episode.controls import DEAD_ZONE
+from playmill._core.series import delayed, mask_of, smooth
+from playmill._episode.controls import DEAD_ZONE, is_additive
 from playmill._episode.episode import Episode
 from playmill._episode.timeline import Alignment, Repair, Sync, Timeline
 from playmill._play.joints import aligned_steps, are_moving, find_following, is_robot
@@ -26,6 +26,7 @@ from playmill._vision.picture import Picture
 from playmill._vision.stills import camera_goes_on
 
 _UNCHECKED_NATS_A_SECOND = 3  # that are expected of input whose effect is not known
+_PRESS_FRAMES = 2  # in which its effect begins, once the log is aligned
 _ACTING_FRAMES = 5  # around an input, in which the player counts as acting
 
 
@@ -109,7 +110,14 @@ class Inspection:
         # A car drives on with no change of its controls, as long as any is held.
         is_driving = camera_goes_on(self.picture) & is_used.any(1) & play.covered & self.picture.whole_view_moves
         driving = Activity.of_motion(is_driving, fps)
-        return Activity(is_acting | is_driving, np.maximum(expected_nats, driving.expected_nats))
+        expected_nats = np.maximum(expected_nats, driving.expected_nats)
+        return Activity(is_acting | is_driving, expected_nats, follows_a_press=self._follows_a_press(is_used))
+
+    def _follows_a_press(self, is_used: np.ndarray) -> np.ndarray:
+        """`is_used` is (frames, controls)."""
+        is_held = is_used[:, [not is_additive(name) for name in self.play.controls]]
+        goes_down = (np.diff(is_held.astype(np.int8), axis=0, prepend=0) > 0).any(1)
+        return np.any([delayed(goes_down, frames) for frames in range(_PRESS_FRAMES)], axis=0)
 
     @property
     def panning(self) -> Panning | None:
