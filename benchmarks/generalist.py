@@ -85,7 +85,7 @@ PARTS = (
     Part("minetest", "replay", "test", 3, 40),
     Part("minetest", "bot", "test", 3, 40),
     Part("freedoom", "replay", "training", 26, 50, is_halved=True),
-    Part("freedoom", "replay", "training", 195, 50, is_improvised=True),
+    Part("freedoom", "replay", "training", 130, 50, is_improvised=True),
     Part("openarena", "replay", "training", 22, 40, is_improvised=True),
     Part("minetest", "replay", "training", 8, 40, is_improvised=True),
     Part("freedoom", "replay", "training", 26, 50, is_halved=True, is_improvised=True),

@@ -9,8 +9,12 @@ from helpers import audit_one, curate, kinds
 from tiny_game import events_of
 
 import playmill
+from playmill._audit.checks.freezes import Activity, find_freezes
 from playmill._cli.demo.damage import Edit
 from playmill._cli.demo.games import FPS, GAMES, record_game
+from playmill._media.source import Video
+from playmill._vision.picture import read_picture
+from playmill._vision.record import Motion
 
 pytestmark = pytest.mark.xdist_group("genres")
 
@@ -175,3 +179,17 @@ def test_people_driving_with_each_others_logs(shared, tmp_path, title):
     first, second = (Edit.of(shared / "other-play" / title / f"{name}.mp4") for name in "ab")
     source = written(tmp_path, a=first.with_log_of(second), b=second.with_log_of(first))
     assert [kinds(e.faults) for e in playmill.audit(source, workers=1).episodes] == [["log_mismatch"]] * 2
+
+
+@pytest.mark.slow
+def test_a_still_that_ends_as_a_key_goes_down_is_less_likely_a_freeze(played, tmp_path):
+    """A player who pushes into a wall stands still until another key frees them."""
+    audit_one(written(tmp_path, a=played("platformer").freeze(600, 630)))  # which caches its motion record
+    picture = read_picture(Motion(Video(tmp_path / "a.mp4").digest()))
+    steps = np.arange(picture.frames)
+
+    def confidence(follows_a_press):
+        activity = Activity.of_motion(steps >= 0, FPS)._replace(follows_a_press=follows_a_press)
+        return max((freeze.confidence for freeze in find_freezes(picture, activity)), default=0)
+
+    assert confidence(abs(steps - 630) <= 2) < confidence(steps >= 0) == confidence(abs(steps - 300) <= 2)

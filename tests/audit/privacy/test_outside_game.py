@@ -191,6 +191,16 @@ def test_a_level_on_a_textured_ground_is_no_photo_if_keys_steer_something_in_it(
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("levels", [1, 12])
+def test_new_colours_tell_nothing_in_a_game_whose_levels_each_have_their_own(play, levels, tmp_path):
+    colours = np.array([[r, g, b] for r in (1, 0.4, 0) for g in (0.2, 1) for b in (0.1, 1)])
+    tints = colours[np.arange(len(play.frames)) * levels // len(play.frames)]
+    tinted = replace(play, frames=((80 + play.frames * 0.68) * tints[:, None, None]).astype(np.uint8))
+    run = showing(tinted, photo, d=np.r_[: SHOWN.start, SHOWN.stop : 240]).write(tmp_path / "run", options={"g": "10"})
+    assert bool(outside(run)) == (levels == 1)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("ground", "name"), [(0, "dark mail"), (70, "dark mail"), (0, "mail")])
 def test_a_program_in_a_game_of_plain_colours(play, ground, name, tmp_path):
     ((start, end),) = outside(showing(arcade(play, ground), OUTSIDE[name]).write(tmp_path / "run"))
