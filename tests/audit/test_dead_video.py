@@ -89,6 +89,15 @@ def test_cards_that_are_dealt_at_a_steady_beat_are_no_slideshow(tmp_path):
     assert faults(replace(PLAY.rows(np.arange(600) % 300), frames=frames), tmp_path) == []
 
 
+def test_a_slow_game_whose_sprites_move_between_its_scrolls_is_no_slideshow(tmp_path):
+    numbers = np.arange(300)
+    frames = PLAY.frames[np.where(numbers < 150, numbers // 4 * 4, numbers // 28 * 28)]
+    for number, frame in enumerate(frames):
+        frame[50:54, (number // 4 - number // 12) * 2 :][:, :4] = 255  # it rests in a third of the steps
+    found = audit_one(replace(PLAY, frames=frames).write(tmp_path / "run")).faults
+    assert not any("a new picture comes only every" in fault.message for fault in found)
+
+
 def test_timestamps_that_fall_to_one_a_second(tmp_path):
     kept = np.r_[0:60, 60:300:30]
     source = PLAY.pictures(kept).write(tmp_path / "source/run", times=np.arange(300) / 30, pts=kept)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from playmill._core.series import runs, smooth
+from playmill._vision.picture import read_picture
 from playmill._vision.record import Motion
 
 # Seconds.
@@ -51,13 +52,18 @@ def slideshows(motion: Motion, acting: np.ndarray, is_robot: bool) -> Iterator[t
         span = slice(updates[0], updates[-1])
         if span.stop - span.start < _SHORTEST_SPAN * fps or np.mean(changed[span] <= _MIN_CHANGED) < _HELD:
             continue
-        if np.mean(motion.moving_pixels[span] >= _A_SPRITE) > _SPRITES_MOVE:
-            continue
-        if _blinks(motion, updates) or acting[span].mean() < _ACTING:
+        if _blinks(motion, updates) or acting[span].mean() < _ACTING or _sprites_move_between(motion, updates):
             continue
         hold = int(np.median(np.diff(updates)))
         if is_robot or _is_unlike_a_slow_game(updates, hold, changed, usual_step, fps):
             yield *_widened(motion, updates), hold
+
+
+def _sprites_move_between(motion: Motion, updates: np.ndarray) -> bool:
+    """In a game that is slower than its capture, they can move only in the game's own steps."""
+    between = np.setdiff1d(np.arange(updates[0], updates[-1]), updates)
+    own_steps = (updates[-1] - updates[0]) / read_picture(motion).cadence
+    return bool(np.sum(motion.moving_pixels[between] >= _A_SPRITE) > _SPRITES_MOVE * own_steps)
 
 
 def _is_unlike_a_slow_game(
