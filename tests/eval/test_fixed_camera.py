@@ -70,6 +70,8 @@ def rollouts(real, tmp_path_factory):
         is_other = shares > 0.5
         columns = {key: np.where(is_other, other.columns[key], held) for key, held in sound.columns.items()}
         Game((sound.frames * (1 - share) + other.frames * share).astype(np.uint8), columns).write(folder / name)
+    halves = sound.frames[numbers // 2] // 2 + sound.frames[(numbers + 1) // 2] // 2
+    Game(halves, {key: held[numbers // 2] for key, held in sound.columns.items()}).write(folder / "slow")
     right, left, space = (np.roll(held[::-1], -1) for held in sound.columns.values())
     Game(sound.frames[::-1], {"left": left, "right": right, "space": space}).write(folder / "reversed")
     return {entry["id"]: entry for entry in playmill.world.score(folder, real, workers=1).rollouts}
@@ -85,6 +87,7 @@ def rollouts(real, tmp_path_factory):
         ("dissolving", "memory", "wrong_persistence"),
         ("ghosts", "look", "wrong_look"),
         ("spliced", "continuity", "teleportation"),
+        ("slow", "physics", "wrong_motion"),
         ("reversed", "physics", "wrong_motion"),
     ],
 )

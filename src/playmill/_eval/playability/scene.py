@@ -31,6 +31,7 @@ _MAX_DISSOLVING_SHARE = 0.1  # or one flash that dies away would stand for a who
 # A line by the log of the steps' mismatch, a little under the mean persistence in first-person play.
 _LEAST_PERSISTENCE, _PERSISTENCE_SLOPE = -0.21, -0.33
 _TONE_BANDS = 4
+_FEW_PIXELS, _FEW_STEPS = 8, 10  # that change, which tell nothing of a speed
 _SMOOTHING, _SURROUND = 0.8, 4.0  # blurs, in pixels
 
 # In levels of brightness.
@@ -95,6 +96,7 @@ def scene_traits(stretch: ViewedStretch) -> dict[str, np.ndarray]:
         "liveliness": _liveliness(stretch),
         "solidity": _solidity(stretch),
         "bustle": _bustle(stretch),
+        "briskness": _briskness(stretch),
         "strobing": np.log(stretch.by_view(tone_steps[:, :2].sum(1)) + _TINT_FLOOR),
         "pulsing": np.log(stretch.by_view(tone_steps[:, 2]) + _DETAIL_FLOOR),
         "unexplained_change": np.log(stretch.by_view(picture.jump[span]) + _MISMATCH_FLOOR),
@@ -168,6 +170,14 @@ def _bustle(stretch: ViewedStretch) -> np.ndarray:
     """The log of the change in a step, after each view. NaN in a pause, which says nothing of how fast things move."""
     change = stretch.by_view(stretch.episode.views.stir[stretch.span])
     return np.log(np.where(change > _STILL_LEVELS, change, np.nan))
+
+
+def _briskness(stretch: ViewedStretch) -> np.ndarray:
+    """The log of the usual change in a step, for each pixel that changes. It shows speed, however many things move."""
+    views = stretch.episode.views
+    pixels = views.changed_pixels[stretch.span]
+    shares = (views.stir[stretch.span] / (pixels + 1))[pixels > _FEW_PIXELS]
+    return np.full(len(stretch.frames), np.log(np.median(shares)) if len(shares) > _FEW_STEPS else np.nan)
 
 
 def _solidity(stretch: ViewedStretch) -> np.ndarray:

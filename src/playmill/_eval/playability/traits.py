@@ -62,7 +62,8 @@ TRAITS = {
     "new_tones": Trait("wrong_novelty", 0.15, "no new places appear", "places change too often"),
     "new_views": Trait("wrong_novelty", 0.15, "views repeat", "views differ too much"),
     "liveliness": Trait("wrong_novelty", 0.15, "too little happens", "too much happens", pace_views=LIVELY_VIEWS),
-    "bustle": Trait("wrong_motion", 0.15, "things move too slowly", "things move too fast"),
+    "bustle": Trait("wrong_motion", 0.15, "too little moves", "too much moves"),
+    "briskness": Trait("wrong_motion", 0.08, "things move too slowly", "things move too fast"),
     "currents": Trait("wrong_motion", 0.3, "things do not go their usual way", "things go their usual way too much"),
     "unexplained_change": Trait("wrong_motion", 0.25, "motion is too clean", "the picture boils"),
     "strobing": Trait("wrong_look", 0.15, "the colours never change", "the colours strobe"),
@@ -70,7 +71,7 @@ TRAITS = {
     "stutter": Trait("wrong_motion", 0.06, "motion is too even", "motion stutters"),
 }
 _OF_THE_FLOW = ("parallax", "fading", "unexplained_change")  # which is only noise where the camera is fixed
-_OF_SPRITES = ("solidity", "bustle", "currents")  # which a view that moves all over would drown
+_OF_SPRITES = ("solidity", "bustle", "briskness", "currents")  # which a view that moves all over would drown
 IS_LOOK = np.array([trait.kind == "wrong_look" for trait in TRAITS.values()])
 
 

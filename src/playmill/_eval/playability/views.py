@@ -47,6 +47,11 @@ class Views:
     tones: np.ndarray  # (frames, 3): as `_tones` defines them
     stride: int  # frames from one view to the next
 
+    @property
+    def changed_pixels(self) -> np.ndarray:
+        """(frames,): how many change in the step after each."""
+        return self.colour_flow[:, 2].sum(1, dtype=np.float32)
+
     def within(self, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
         """The numbers of the frames that have a view, and those views as float32."""
         numbers = np.arange(-(-start // self.stride), -(-end // self.stride))
