@@ -1,6 +1,7 @@
 """Altered re-uploads are duplicates, and play that only looks alike is not."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from numbered_frames import reel
 from tiny_game import FPS, HEIGHT, WIDTH, Game, game, inputs, simulate, texture, write_video
 
 import playmill
+from playmill._audit.same_play import _compare_logs
 from playmill._vision.duplicates.landmarks import candidates
 
 pytestmark = pytest.mark.slow
@@ -143,3 +145,17 @@ def test_one_key_that_agrees_does_not_make_two_runs_the_same_play(tmp_path):
     for seed, name in enumerate("ab"):
         arcade(seed).with_columns(space=fire).write(tmp_path / name)
     assert duplicates(tmp_path) == {"a": [], "b": []}
+
+
+@pytest.mark.parametrize(("seed", "lost", "logs"), [(0, 100, "SAME"), (1, 100, "DIFFERENT"), (1, 300, "UNKNOWN")])
+def test_logs_are_compared_beside_a_fault(seed, lost, logs):
+    def recording(columns, unrepaired):
+        def actions(span):
+            return {name: values[slice(*span)] for name, values in columns.items()}
+
+        return SimpleNamespace(
+            fps=FPS, has_captured_log=True, is_confirmed=True, unrepaired=unrepaired, actions=actions
+        )
+
+    damaged = recording(arcade(seed).set(("a", "d"), slice(lost)).columns, [(0, lost)])
+    assert _compare_logs(damaged, recording(arcade(0).columns, []), (0, FRAMES), np.arange(FRAMES)).name == logs

@@ -59,6 +59,13 @@ def test_a_game_that_blanks_its_still_screen_for_a_moment(tmp_path):
     assert "blank_video" not in {kind for kind, *_ in faults(board, tmp_path)}
 
 
+def test_a_board_that_goes_blank_while_the_game_thinks_is_no_slideshow(tmp_path):
+    frames = np.repeat(PLAY.frames[:1], 300, axis=0)
+    frames[100:, 20:40, 20:40] = frames[180:, 60:80, 20:40] = 255
+    frames[116:132], frames[132:148], frames[148:164] = 0, 200, 60
+    assert "frozen_video" not in {kind for kind, *_ in faults(replace(PLAY, frames=frames), tmp_path)}
+
+
 def test_a_fade_that_never_ends_is_one(tmp_path):
     assert [kind for kind, *_ in faults(dimmed(np.interp(np.arange(300), [100, 115], [1, 0])), tmp_path)] == [
         "blank_video"

@@ -9,11 +9,12 @@ import numpy as np
 
 from playmill._audit.alignment.track import search_radius
 from playmill._audit.searchable import Searchable, Span
-from playmill._core.series import smooth
+from playmill._core.series import mask_of, runs, smooth
 from playmill._vision.duplicates.altered import are_other_runs, is_nearly_still
 from playmill._vision.duplicates.pairing import VideoPair
 
 _SAME_INPUTS = 0.9  # the correlation of half of the controls in two logs of the same play
+_SOUND_SHARE = 0.5  # of a span, that must be free of faults in both for their logs to be compared
 _REPAIR_ERROR_SECONDS = 0.1  # between two repairs of one log
 _END_ERROR_SECONDS, _END_ERROR_SHARE = 1, 0.1  # a span's ends may reach this far into other play
 _EDGE_SECONDS = 2  # within which a span lies at a recording's start or end
@@ -58,6 +59,12 @@ def _compare_logs(copy: Searchable, original: Searchable, span: Span, in_origina
     """`in_original` has the original's frame for each of the span's."""
     if not (copy.has_captured_log and original.has_captured_log):
         return _Logs.UNKNOWN
+    is_faulty = _is_faulty(copy, np.arange(*span)) | _is_faulty(original, in_original)
+    start, end = max(runs(~is_faulty), key=lambda run: run[1] - run[0], default=(0, 0))
+    if end - start <= _SOUND_SHARE * len(is_faulty):
+        return _Logs.UNKNOWN
+    span, in_original = (span[0] + start, span[0] + end), in_original[start:end]
+
     first = int(in_original[0])
     original_span = first, int(in_original[-1]) + 1
     ours = _used_controls(copy, span)
@@ -65,7 +72,7 @@ def _compare_logs(copy: Searchable, original: Searchable, span: Span, in_origina
     if not ours and not theirs:
         return _Logs.IDLE
     in_both = ours.keys() & theirs.keys()
-    if not in_both or _is_faulty(copy, span) or _is_faulty(original, original_span):
+    if not in_both:
         return _Logs.UNKNOWN
 
     fps = copy.fps
@@ -87,9 +94,8 @@ def _correlations(one: np.ndarray, other: np.ndarray, most_apart: int) -> list[f
     return [float(window @ middle / (window.std() * middle.std() * len(middle) + 1e-9)) for window in windows]
 
 
-def _is_faulty(episode: Searchable, span: Span) -> bool:
-    start, end = span
-    return any(first < end and start < last for first, last in episode.unrepaired)
+def _is_faulty(episode: Searchable, frames: np.ndarray) -> np.ndarray:
+    return mask_of(episode.unrepaired, int(frames.max(initial=0)) + 1)[frames]
 
 
 def _used_controls(episode: Searchable, span: Span) -> dict[str, np.ndarray]:

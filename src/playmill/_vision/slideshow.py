@@ -31,6 +31,7 @@ _LARGE_UPDATE = 0.15  # the same, beyond what a piece on a board or a clock on a
 _TOUCH_UP = 0.25  # of an update's change: an encoder sharpens a repeated picture by less
 _KEYFRAME_LEVELS = 3  # the most that a keyframe changes the thumbnail of a repeated picture
 _BLINKING = 0.3  # the difference to the picture after next, over that to the next
+_NO_DETAIL = 0.002  # share of the picture
 _A_SPRITE = 2  # pixels of the small picture
 
 # Shares of the steps.
@@ -53,6 +54,8 @@ def slideshows(motion: Motion, acting: np.ndarray, is_robot: bool) -> Iterator[t
         if span.stop - span.start < _SHORTEST_SPAN * fps or np.mean(changed[span] <= _MIN_CHANGED) < _HELD:
             continue
         if _blinks(motion, updates) or acting[span].mean() < _ACTING or _sprites_move_between(motion, updates):
+            continue
+        if motion["detail"][updates + 1].min() <= _NO_DETAIL:  # a game blanks its screen as it thinks or loads
             continue
         hold = int(np.median(np.diff(updates)))
         if is_robot or _is_unlike_a_slow_game(updates, hold, changed, usual_step, fps):
