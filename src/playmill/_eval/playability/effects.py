@@ -164,20 +164,23 @@ class Effects:
 
 @dataclass(frozen=True)
 class EffectNorms:
-    """How the effects show in real play that they were not learned from. Each has a value for each control."""
+    """How the effects show in real play that they were not learned from. Each array has a value for each control."""
 
     gain: np.ndarray
     noise: np.ndarray  # the variance of a gain, times the sum of caused²
     idle_noise: np.ndarray  # the same where the effect is absent. It is less, as effects vary, such as by the weapon
+    error: np.ndarray  # of the gain, as a share of it
     is_clear: np.ndarray  # whether the real play shows the effect beyond doubt. Only those are judged
+    stretches: int  # of real play
 
     @classmethod
     def of(cls, on_time: np.ndarray, too_late: np.ndarray) -> Self:
         """Each is (stretches, 2, controls) sums: at the game's delay, and at one by which the effects are over."""
         gain, noise = _gain_and_noise(on_time)
         _, idle_noise = _gain_and_noise(too_late)
-        is_clear = gain * np.sqrt(on_time[:, 0].sum(0) / noise) > _CLEAR_Z
-        return cls(gain, noise, np.minimum(idle_noise, noise), is_clear)
+        z_scores = gain * np.sqrt(on_time[:, 0].sum(0) / noise)
+        error = 1 / z_scores.clip(_CLEAR_Z)
+        return cls(gain, noise, np.minimum(idle_noise, noise), error, z_scores > _CLEAR_Z, len(on_time))
 
     def strengths(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From (2, ..., controls) `sums` to each effect's size, where real play's is 1, and its standard error."""
@@ -190,8 +193,8 @@ class EffectNorms:
         """For each effect, the chance that it is absent altogether, and not as in real play."""
         strengths, errors = self.strengths(sums)
         idle_errors = errors * np.sqrt(self.idle_noise / self.noise)
-        if_alive = _log_density(strengths, 1, np.hypot(errors, _USUAL_SHORTFALL))
-        if_dead = _log_density(strengths.clip(0), 0, np.hypot(idle_errors, _USUAL_REMNANT))
+        if_alive = self._log_density(strengths, 1, np.sqrt(errors**2 + self.error**2 + _USUAL_SHORTFALL**2))
+        if_dead = self._log_density(strengths.clip(0), 0, np.hypot(idle_errors, _USUAL_REMNANT))
         return expit(if_dead - if_alive + _LOG_ODDS_OF_DEAD)
 
     def joint_strength(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -201,14 +204,14 @@ class EffectNorms:
         precision = np.where(precision > 0, precision, np.nan)
         return np.nansum(strengths / errors**2, -1) / precision, precision**-0.5
 
+    def _log_density(self, values: np.ndarray, mean: float, deviation: np.ndarray) -> np.ndarray:
+        """Of Student's t, less a constant: a few real stretches may understate the noise."""
+        spread = np.log1p(((values - mean) / deviation) ** 2 / max(self.stretches - 1, 1))
+        return -self.stretches / 2 * spread - np.log(deviation)
+
 
 def _gain_and_noise(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     asked, shown = sums.sum(0)
     gain = shown / (asked + 1e-9)
     scatter = np.square(sums[:, 1] - gain * sums[:, 0]).sum(0) * len(sums) / max(len(sums) - 1, 1)
     return gain, np.maximum(scatter / (asked + 1e-9), 1)  # a channel's noise has a variance of 1 in each step
-
-
-def _log_density(values: np.ndarray, mean: float, deviation: np.ndarray) -> np.ndarray:
-    """Of a normal distribution, less a constant."""
-    return -0.5 * ((values - mean) / deviation) ** 2 - np.log(deviation)

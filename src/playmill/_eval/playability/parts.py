@@ -21,7 +21,10 @@ _POWERS = np.array([measure.power for measure in MEASURES.values()])
 _MARGIN_DEVIATIONS = 1.5
 _FEW_STRETCHES = 1.5  # with so few the slack is doubled, as some measure of many will be unlucky
 _UNTESTED_VARIANCE = 0.3  # of a measure that only probes test. A monster's blow may spoil one of them
-_MOST_ALLOWED = 0.9  # mean damage, so that unusual real play cannot excuse a bad model
+# Mean damage. So unusual real play cannot excuse a bad model, and yet play that is like it passes.
+_MOST_ALLOWED = 0.9
+_LEAST_ROOM = 0.3
+_FAINT_DAMAGE = 0.001
 _SOFTNESS = 0.035  # over which a cost sets in
 _FAINT_SLOPE = 0.003  # of a cost before that, so that mild flaws still rank below clean play
 _CHANCE_COST = 0.14  # that a few clips of real play may come to
@@ -97,6 +100,7 @@ class PartScores(NamedTuple):
 class Allowance:
     """Each has a value for each measure's damage in real play."""
 
+    tests: np.ndarray  # the stretches in which it could be told
     mean: np.ndarray
     variance: np.ndarray  # among stretches
     recording_variance: np.ndarray  # the part of it that a recording's stretches share, such as a map's
@@ -111,13 +115,17 @@ class Allowance:
         products = np.square(tally.damage - mean * tally.tests).sum(0) - variance * tests
         pairs = (tally.tests * (tally.tests - 1)).sum(0).clip(1)
         shared = (products / pairs).clip(0, variance)
-        return cls(mean, np.where(tally.tests.any(0), variance, _UNTESTED_VARIANCE), shared)
+        return cls(tests, mean, np.where(tally.tests.any(0), variance, _UNTESTED_VARIANCE), shared)
 
     def costs(self, tally: Tally) -> np.ndarray:
         """(rows, measures). NaN where a measure was never told."""
         tests = np.where(tally.tests > 0, tally.tests, np.nan)
-        margin = _MARGIN_DEVIATIONS * np.sqrt(self.recording_variance + self.variance / tests)
-        allowed = np.minimum(self.mean + np.hypot(_SLACKS * (1 + _FEW_STRETCHES / tests), margin), _MOST_ALLOWED)
+        # A rare mishap varies as much as it is common, and if the rollouts are sound, they help to say how common.
+        common_mean = (self.mean * self.tests + tally.damage) / (self.tests + tests)
+        variance = self.variance * np.maximum(common_mean / self.mean.clip(_FAINT_DAMAGE), 1)
+        margin = _MARGIN_DEVIATIONS * np.sqrt(self.recording_variance + variance * (1 / tests + 1 / self.tests))
+        most = np.maximum(_MOST_ALLOWED, self.mean.clip(max=_MOST_ALLOWED) + _LEAST_ROOM)
+        allowed = np.minimum(self.mean + np.hypot(_SLACKS * (1 + _FEW_STRETCHES / tests), margin), most)
         usual = np.minimum(self.mean, allowed)
         found, usual, allowed = (each ** (1 / _POWERS) for each in (tally.damage / tests, usual, allowed))
         return (_hinge(found - allowed) - _hinge(usual - allowed)).clip(0)
@@ -183,7 +191,7 @@ def _effect_costs(tally: Tally, norms: RealPlayNorms) -> tuple[dict[str, list[np
     joint, joint_error = norms.effects.joint_strength(sums)
     too_weak = (_SINGLE_FREE - strengths - LOSS_Z * errors).clip(0)
     too_strong = np.log(((strengths - LOSS_Z * errors) * np.minimum(norms.effects.gain, 1) / _MAX_FREE_GAIN).clip(1))
-    dead = _DEAD_COST * norms.effects.chance_of_dead(sums)
+    dead = _DEAD_COST * norms.effects.chance_of_dead(sums) ** 2  # so that a mere suspicion costs little
     wrong_size = _SINGLE_COST * (too_weak + too_strong).clip(max=1) ** 2
     costs = {
         "controls": _JOINT_COST * (_JOINT_FREE - joint - joint_error).clip(0, 1) ** 2

@@ -30,6 +30,7 @@ def measure_regions(views: np.ndarray, look: GameLook) -> np.ndarray:
     edges = np.log(_by_region(np.abs(np.gradient(detail[:, 0], axis=2)).mean(0)) + _FAINT_EDGES)
     fixtures = look.fixtures * look.fixed
     shown = _by_region((detail.mean(0) * fixtures).sum(0)) / (_by_region((fixtures**2).sum(0)) + _FAINT_FIXTURES**2)
+    shown = shown.clip(0)  # or an icon that comes up beside a faint fixture would count as its loss, several times over
     # Places differ in their edges, and a blur softens all fixtures alike.
     is_fixture = _by_region(look.fixed) > 0
     shown -= is_fixture * np.median(shown[is_fixture] if is_fixture.any() else 0)

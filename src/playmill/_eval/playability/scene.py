@@ -31,7 +31,8 @@ _MAX_DISSOLVING_SHARE = 0.1  # or one flash that dies away would stand for a who
 # A line by the log of the steps' mismatch, a little under the mean persistence in first-person play.
 _LEAST_PERSISTENCE, _PERSISTENCE_SLOPE = -0.21, -0.33
 _TONE_BANDS = 4
-_FEW_PIXELS, _FEW_STEPS = 8, 10  # that change, which tell nothing of a speed
+_BRISK_PERCENTILE = 75  # of the steps. In others, a frame that is only softer spreads a faint change all over
+_FEW_STEPS = 10  # in which something moves, which tell nothing of its speed
 _SMOOTHING, _SURROUND = 0.8, 4.0  # blurs, in pixels
 
 # In levels of brightness.
@@ -106,7 +107,7 @@ def scene_traits(stretch: ViewedStretch) -> dict[str, np.ndarray]:
 
 def _stutter(stretch: ViewedStretch) -> np.ndarray:
     """For each step, how far its amount of motion differs from the next one's, from 0 to 1."""
-    amount = stretch.episode.views.stir[stretch.span] + _STILL_LEVELS
+    amount = stretch.episode.views.stir[stretch.span, 0] + _STILL_LEVELS
     return np.append(np.abs(np.diff(amount)) / (amount[1:] + amount[:-1]), np.nan)
 
 
@@ -168,16 +169,16 @@ def _dissolves(stretch: ViewedStretch) -> np.ndarray:
 
 def _bustle(stretch: ViewedStretch) -> np.ndarray:
     """The log of the change in a step, after each view. NaN in a pause, which says nothing of how fast things move."""
-    change = stretch.by_view(stretch.episode.views.stir[stretch.span])
+    change = stretch.by_view(stretch.episode.views.stir[stretch.span, 0])
     return np.log(np.where(change > _STILL_LEVELS, change, np.nan))
 
 
 def _briskness(stretch: ViewedStretch) -> np.ndarray:
-    """The log of the usual change in a step, for each pixel that changes. It shows speed, however many things move."""
-    views = stretch.episode.views
-    pixels = views.changed_pixels[stretch.span]
-    shares = (views.stir[stretch.span] / (pixels + 1))[pixels > _FEW_PIXELS]
-    return np.full(len(stretch.frames), np.log(np.median(shares)) if len(shares) > _FEW_STEPS else np.nan)
+    """The log of the usual change in a step, where there is any. It shows speed, however many things move."""
+    change, squares = stretch.episode.views.stir[stretch.span].T
+    moves = change > _STILL_LEVELS
+    usual = np.percentile(squares[moves] / change[moves], _BRISK_PERCENTILE) if moves.sum() > _FEW_STEPS else np.nan
+    return np.full(len(stretch.frames), np.log(usual))
 
 
 def _solidity(stretch: ViewedStretch) -> np.ndarray:

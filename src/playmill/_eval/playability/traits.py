@@ -63,7 +63,7 @@ TRAITS = {
     "new_views": Trait("wrong_novelty", 0.15, "views repeat", "views differ too much"),
     "liveliness": Trait("wrong_novelty", 0.15, "too little happens", "too much happens", pace_views=LIVELY_VIEWS),
     "bustle": Trait("wrong_motion", 0.15, "too little moves", "too much moves"),
-    "briskness": Trait("wrong_motion", 0.08, "things move too slowly", "things move too fast"),
+    "briskness": Trait("wrong_motion", 0.1, "things move too slowly", "things move too fast"),
     "currents": Trait("wrong_motion", 0.3, "things do not go their usual way", "things go their usual way too much"),
     "unexplained_change": Trait("wrong_motion", 0.25, "motion is too clean", "the picture boils"),
     "strobing": Trait("wrong_look", 0.15, "the colours never change", "the colours strobe"),

@@ -19,7 +19,7 @@ from playmill._vision.record import Motion
 
 WIDTH, HEIGHT = 64, 36  # of a view: so small that a mild blur hardly shows
 _VIEWS_A_SECOND = 4
-_CACHE = "views-5"
+_CACHE = "views-6"
 _ROUGH_WIDTH = 4 * WIDTH  # from which the errors of the faster decoding average out
 
 _FLOW_WIDTH, _FLOW_HEIGHT = 96, 72
@@ -43,14 +43,9 @@ class Views:
     colour_flow: np.ndarray  # (frames, 4, colours) float16, as `_colour_flow` defines it
     leaps: np.ndarray  # (frames,): as `_leaps` defines them
     ramps: np.ndarray  # (frames, 2): as `_ramps` defines them
-    stir: np.ndarray  # (frames,): as `_stir` defines it
+    stir: np.ndarray  # (frames, 2): as `_stir` defines it
     tones: np.ndarray  # (frames, 3): as `_tones` defines them
     stride: int  # frames from one view to the next
-
-    @property
-    def changed_pixels(self) -> np.ndarray:
-        """(frames,): how many change in the step after each."""
-        return self.colour_flow[:, 2].sum(1, dtype=np.float32)
 
     def within(self, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
         """The numbers of the frames that have a view, and those views as float32."""
@@ -81,7 +76,7 @@ def _decode(video: Video, motion: Motion, stride: int) -> Views:
     colour_flow = np.zeros((index.frames, 4, _COLOURS), np.float16)
     leaps = np.zeros(index.frames, np.float32)
     ramps = np.zeros((index.frames, 2), np.float32)
-    stir = np.zeros(index.frames, np.float32)
+    stir = np.zeros((index.frames, 2), np.float32)
     tones = np.zeros((index.frames, 3), np.float32)
     frames = (
         (number, converted(frame, "rgb24", width=_FLOW_WIDTH, height=_FLOW_HEIGHT, interpolation="AREA").to_ndarray())
@@ -144,13 +139,14 @@ def _ramps(frames: np.ndarray) -> np.ndarray:
 
 
 def _stir(frames: np.ndarray) -> np.ndarray:
-    """For each step, the mean change under a blur.
+    """For each step, the mean change under a blur, and the mean of its square.
 
     Without one, a frame that is only a little softer changes a sharp background more than any sprite does.
     """
     grey = cv2.cvtColor(frames.reshape(-1, _FLOW_WIDTH, 3), cv2.COLOR_RGB2GRAY).reshape(frames.shape[:3])
     steps = np.diff(grey.astype(np.float32), axis=0)
-    return np.abs(gaussian(_FLOW_HEIGHT, _STIR_BLUR) @ steps @ gaussian(_FLOW_WIDTH, _STIR_BLUR).T).mean((1, 2))
+    change = np.abs(gaussian(_FLOW_HEIGHT, _STIR_BLUR) @ steps @ gaussian(_FLOW_WIDTH, _STIR_BLUR).T)
+    return np.column_stack([change.mean((1, 2)), np.square(change).mean((1, 2))])
 
 
 def _tones(frames: np.ndarray) -> np.ndarray:
