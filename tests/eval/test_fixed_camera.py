@@ -103,6 +103,15 @@ def test_a_region_that_lacks_its_fixture_is_named(real, tmp_path):
     assert result.parts["look"] < 0.65 and "44% across and 42% down shows too little" in " ".join(result.warnings)
 
 
+def test_a_band_of_the_screen_that_stands_still_is_named(real, tmp_path):
+    for seed in range(5, 9):
+        play = Yard(seed).play(240)
+        play.frames[:, 24:48] = play.frames[0, 24:48]
+        play.write(tmp_path / str(seed))
+    result = playmill.world.score(tmp_path, real, workers=1)
+    assert result.parts["look"] < 0.8 and "% down shows too little motion" in " ".join(result.warnings)
+
+
 def test_the_game_itself_passes_its_probes(real, tmp_path):
     names = playmill.world.drive(Yard(), real, tmp_path, probes=2, workers=1)
     result = playmill.world.score(tmp_path, real, workers=1)

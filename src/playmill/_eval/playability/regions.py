@@ -1,6 +1,6 @@
 """What each region of the screen shows over many stretches: the player's car, a score, the way ahead.
 
-A trait of the whole picture hardly changes if one such thing is missing, or is there twice.
+A trait of the whole picture hardly changes if one such thing is missing, is there twice, or stands still.
 """
 
 from dataclasses import dataclass
@@ -9,11 +9,12 @@ from typing import Self
 import numpy as np
 
 from playmill._eval.playability.look import GameLook, detail_of
-from playmill._eval.playability.views import HEIGHT, WIDTH
+from playmill._eval.playability.views import HEIGHT, WIDTH, blurred
 
 _ROWS, _COLUMNS = 6, 8
-_KINDS = ("detail", "of what always stays there in real play")
-_LEAST_SPREADS = np.array([0.15, 0.1])[:, None]  # by which a sound copy of a game may differ in each kind
+_KINDS = ("detail", "of what always stays there in real play", "motion")
+_LEAST_SPREADS = np.array([0.15, 0.1, 0.15])[:, None]  # by which a sound copy of a game may differ in each kind
+_MOST_DEPARTURES = np.array([np.inf, np.inf, 0])[:, None]  # a script that spins moves more than real play does
 _FREE_SPREADS = 3  # by which the worst of all regions may depart
 _UNSEEN_RECORDINGS = 1.5  # are imagined to differ from the real ones as much as single stretches do
 _TAIL_FACTOR = 2  # on the variance of a few stretches, of which one may show a rare event
@@ -22,6 +23,10 @@ SHAPE = len(_LEAST_SPREADS), _ROWS * _COLUMNS
 # In levels. They keep a ratio or a logarithm from magnifying noise.
 _FAINT_EDGES = 0.5
 _FAINT_FIXTURES = 2
+
+_MOTION_BLUR = 0.8  # pixels
+_CHANGED_LEVELS = 12
+_FAINT_MOTION = 0.002  # the share of the pixels that change
 
 
 def measure_regions(views: np.ndarray, look: GameLook) -> np.ndarray:
@@ -34,7 +39,15 @@ def measure_regions(views: np.ndarray, look: GameLook) -> np.ndarray:
     # Places differ in their edges, and a blur softens all fixtures alike.
     is_fixture = _by_region(look.fixed) > 0
     shown -= is_fixture * np.median(shown[is_fixture] if is_fixture.any() else 0)
-    return np.stack([edges - np.median(edges), shown])
+    return np.stack([edges - np.median(edges), shown, _motion_by_row(views).repeat(_COLUMNS)])
+
+
+def _motion_by_row(views: np.ndarray) -> np.ndarray:
+    """The log of each row's change, over the whole picture's. A single region has too few events to tell."""
+    steps = np.diff(blurred(np.ascontiguousarray(np.moveaxis(views, 3, 1)), _MOTION_BLUR), axis=0)
+    changed = (np.linalg.norm(steps, axis=1) / _CHANGED_LEVELS).clip(max=1) ** 2
+    rows = changed.mean(0).reshape(_ROWS, -1).mean(1)
+    return np.log((rows + _FAINT_MOTION) / (rows.mean() + _FAINT_MOTION))
 
 
 def _by_region(picture: np.ndarray) -> np.ndarray:
@@ -70,7 +83,8 @@ class RegionNorms:
         if not abs(departures[kind, region]) > _FREE_SPREADS:
             return []
         row, column = divmod(int(region), _COLUMNS)
-        place = f"{(column + 0.5) / _COLUMNS:.0%} across and {(row + 0.5) / _ROWS:.0%} down"
+        across = "" if _KINDS[kind] == "motion" else f"{(column + 0.5) / _COLUMNS:.0%} across and "
+        place = f"{across}{(row + 0.5) / _ROWS:.0%} down"
         amount = "too much" if departures[kind, region] > 0 else "too little"
         return [f"The screen at {place} shows {amount} {_KINDS[kind]}, which lowers `look`."]
 
@@ -78,4 +92,4 @@ class RegionNorms:
         """(sets, *SHAPE), in spreads."""
         counts = np.where(stretches > 0, stretches, np.nan)[:, None, None]
         chance = self.recording_variance + self.stretch_variance * (_TAIL_FACTOR / counts + 1 / self.stretches)
-        return (sums / counts - self.usual) / np.sqrt(chance + _LEAST_SPREADS**2)
+        return np.minimum((sums / counts - self.usual) / np.sqrt(chance + _LEAST_SPREADS**2), _MOST_DEPARTURES)
