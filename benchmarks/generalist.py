@@ -103,7 +103,7 @@ class Round:
         return part.player == "bot" or part.side == "test" or part.is_improvised == self.is_improvised
 
 
-ROUNDS = (Round("first", 11_000, False, range(1, 5)), Round("generalist", 12_000, True, range(5, 7)))
+ROUNDS = (Round("first", 11_000, False, range(1, 5)), Round("generalist", 6_000, True, range(5, 7)))
 
 
 def link_recordings(videos: Iterable[Path], folder: Path) -> Path:

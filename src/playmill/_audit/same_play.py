@@ -95,7 +95,7 @@ def _correlations(one: np.ndarray, other: np.ndarray, most_apart: int) -> list[f
 
 
 def _is_faulty(episode: Searchable, frames: np.ndarray) -> np.ndarray:
-    return mask_of(episode.unrepaired, int(frames.max(initial=0)) + 1)[frames]
+    return mask_of(list(episode.unrepaired), int(frames.max(initial=0)) + 1)[frames]
 
 
 def _used_controls(episode: Searchable, span: Span) -> dict[str, np.ndarray]:

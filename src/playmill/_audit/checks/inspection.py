@@ -116,7 +116,7 @@ class Inspection:
     def _follows_a_press(self, is_used: np.ndarray) -> np.ndarray:
         """`is_used` is (frames, controls)."""
         is_held = is_used[:, [not is_additive(name) for name in self.play.controls]]
-        goes_down = (np.diff(is_held.astype(np.int8), axis=0, prepend=0) > 0).any(1)
+        goes_down = np.diff(is_held.astype(np.int8), axis=0, prepend=0).max(1, initial=0) > 0
         return np.any([delayed(goes_down, frames) for frames in range(_PRESS_FRAMES)], axis=0)
 
     @property

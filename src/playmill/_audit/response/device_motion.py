@@ -105,7 +105,8 @@ class DeviceUse:
         reach = self.moment // 2
         around = (self.sample + np.arange(-reach, reach + 1)[:, None]).clip(0, self.signals.steps - 1)
         level = self.signals.picture.level
-        return sum(level[np.ix_(steps, series)].astype(np.float32) for steps in around) / np.float32(len(around))
+        total = sum(level[np.ix_(steps, series)].astype(np.float32) for steps in around)
+        return np.divide(total, len(around), dtype=np.float32)
 
 
 def device_that_moves(control: str) -> str:

@@ -44,7 +44,7 @@ class ExpandedVideo(Video):
 
     def frames(self, index: VideoIndex, numbers: Iterable[int], *, rough: bool = False) -> Frames:
         for number, frame in self.original.frames(index, numbers, rough=rough):
-            picture = _EXPANDED[converted(frame, "rgb24").to_ndarray()]
+            picture = _EXPANDED[np.asarray(converted(frame, "rgb24").to_ndarray(), np.uint8)]
             yield number, converted(av.VideoFrame.from_ndarray(picture, "rgb24"), "yuv420p")
 
 
