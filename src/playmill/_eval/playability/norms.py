@@ -27,7 +27,7 @@ class RealPlayNorms:
     effects: EffectNorms
     lateness: np.ndarray  # for each of `LearnedGame.delays`: the seconds by which it is later than the game, or earlier
     on_time: int  # the place of the game's own delay among them
-    has_camera_controls: bool
+    has_camera_controls: bool  # that move it clearly enough for one stretch to show whether they are heeded
     leap: float  # the usual one
     least_rate: float  # frames a second
 
@@ -46,7 +46,7 @@ class RealPlayNorms:
             on_time=on_time,
             leap=float(np.median([stretch.values.get("leap_doublings", 0) for stretch in stretches])),
             least_rate=game.least_rate,
-            has_camera_controls=bool(game.camera.moving_controls),
+            has_camera_controls=any(np.isfinite(stretch.values.get("unheeded_share", np.nan)) for stretch in stretches),
         )
 
     def completed(self, stretch: MeasuredStretch) -> MeasuredStretch:
