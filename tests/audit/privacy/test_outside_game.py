@@ -240,6 +240,18 @@ def test_a_notification_goes_and_a_games_banner_stays(play, top, level, is_priva
     assert [start <= 15 and 85 <= end < 130 for start, end in spans] == [True] * is_private
 
 
+@pytest.mark.slow
+def test_a_games_message_is_no_notification_while_a_plain_wall_passes_behind_it(play, tmp_path):
+    frames = play.frames.copy()
+    for number, frame in enumerate(frames[15:85]):
+        frame[6:34, 214:314] = 40 + 12 * (
+            15 + number in range(40, 56)
+        )  # another wall, which is gone by the next sample
+        for row, text in ((17, "You got the armour"), (27, "You got the rockets")):
+            cv2.putText(frame, text, (219, row), 0, 0.26, (215,) * 3)
+    assert not outside(replace(play, frames=frames).write(tmp_path / "run"))
+
+
 def title_bar(picture):
     picture[22:30, 40:280] = 235
     cv2.putText(picture, "Tiny game", (44, 28), 0, 0.22, (20, 20, 20))

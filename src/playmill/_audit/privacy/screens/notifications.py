@@ -141,7 +141,8 @@ def _is_at_an_edge(row: int, left: int, right: int) -> bool:
 
 def _is_on_a_card(video: FrameReader, line: _StillWriting, samples: np.ndarray) -> bool:
     """Whether the line is writing on a plain grey box that came and went with it."""
-    pictures = video.pictures([video.cheapest(samples[line.first], samples[line.last])])
+    first, last = samples[line.first], samples[line.last]
+    pictures = video.pictures([shown := video.cheapest(first, last)])
     if not pictures:
         return False
     picture = pictures[0]
@@ -150,6 +151,10 @@ def _is_on_a_card(video: FrameReader, line: _StillWriting, samples: np.ndarray) 
     columns = slice(line.columns.start * width // CELL_COLUMNS, line.columns.stop * width // CELL_COLUMNS + 1)
     card = _card_rows(picture[:, columns], rows)
     if card is None:
+        return False
+    # A plain wall behind the game's own message passes by. One end may show a card that is still fading.
+    ends = video.pictures(end for end in (first, last) if end != shown)
+    if ends and all(_is_new_card(picture[card, columns], end[card, columns]) for end in ends):
         return False
     sample_without = line.first - 1 if line.first else line.last + 1
     without = video.pictures([samples[sample_without]])
