@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.special import expit
 
-from playmill._core.series import smooth
+from playmill._core.series import mask_of, runs, smooth
 from playmill._media.index import VideoIndex
 from playmill._models.idm.config import IdmConfig
 from playmill._models.idm.features import stride_of
@@ -20,6 +20,7 @@ _SWING_SECONDS = 0.25  # a shake or a cut is over sooner
 # Degrees a second, from which a turn is a swing. A vehicle turns only while it goes on, but may then swerve.
 _SWING_ON_THE_SPOT = 40
 _SWING_UNDER_WAY = 90
+_FAST_SECONDS = 0.1  # for which a swing stays that fast. A swerve may touch such a speed for one step
 _PAUSE_SECONDS = 60  # so long before and after a swing, a player may only walk or wait
 
 
@@ -43,4 +44,5 @@ def _swings(steps: StepPredictions, config: IdmConfig, title: str | None, rate: 
     sure_degrees = steps.axes[:, axis] * config.axes[_TURN] * steps.axes_right[:, axis] * steps.decoded
     speed = np.abs(smooth(sure_degrees * rate, _SWING_SECONDS * rate))
     is_under_way = expit(steps.keys[:, config.keys.index(_FORWARD)]) if _FORWARD in config.controls_of(title) else 0
-    return speed > np.interp(is_under_way, (0, 1), (_SWING_ON_THE_SPOT, _SWING_UNDER_WAY))
+    is_fast = speed > np.interp(is_under_way, (0, 1), (_SWING_ON_THE_SPOT, _SWING_UNDER_WAY))
+    return mask_of(runs(is_fast, least=round(_FAST_SECONDS * rate)), len(is_fast))
