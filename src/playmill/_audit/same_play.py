@@ -59,18 +59,16 @@ def _compare_logs(copy: Searchable, original: Searchable, span: Span, in_origina
     """`in_original` has the original's frame for each of the span's."""
     if not (copy.has_captured_log and original.has_captured_log):
         return _Logs.UNKNOWN
+    if not _used_controls(copy, span) and not _used_controls(original, _span_of(in_original)):
+        return _Logs.IDLE
     is_faulty = _is_faulty(copy, np.arange(*span)) | _is_faulty(original, in_original)
     start, end = max(runs(~is_faulty), key=lambda run: run[1] - run[0], default=(0, 0))
     if end - start <= _SOUND_SHARE * len(is_faulty):
         return _Logs.UNKNOWN
     span, in_original = (span[0] + start, span[0] + end), in_original[start:end]
 
-    first = int(in_original[0])
-    original_span = first, int(in_original[-1]) + 1
     ours = _used_controls(copy, span)
-    theirs = _used_controls(original, original_span)
-    if not ours and not theirs:
-        return _Logs.IDLE
+    theirs = _used_controls(original, _span_of(in_original))
     in_both = ours.keys() & theirs.keys()
     if not in_both:
         return _Logs.UNKNOWN
@@ -80,10 +78,14 @@ def _compare_logs(copy: Searchable, original: Searchable, span: Span, in_origina
     if not (copy.is_confirmed and original.is_confirmed):  # a log that the picture does not bear out may be out of step
         most_apart = search_radius(fps)
     most_apart = min(most_apart, len(in_original) // 3)
-    by_shift = [_correlations(ours[name], theirs[name][in_original - first], most_apart) for name in in_both]
+    by_shift = [_correlations(ours[name], theirs[name][in_original - in_original[0]], most_apart) for name in in_both]
     # In a few seconds, one key of several agrees by chance at some shift.
     best = np.percentile(by_shift, 50, axis=0, method="higher").max()
     return _Logs.SAME if best >= _SAME_INPUTS else _Logs.DIFFERENT
+
+
+def _span_of(frames: np.ndarray) -> Span:
+    return int(frames[0]), int(frames[-1]) + 1
 
 
 def _correlations(one: np.ndarray, other: np.ndarray, most_apart: int) -> list[float]:
