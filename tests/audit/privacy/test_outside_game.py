@@ -244,9 +244,7 @@ def test_a_notification_goes_and_a_games_banner_stays(play, top, level, is_priva
 def test_a_games_message_is_no_notification_while_a_plain_wall_passes_behind_it(play, tmp_path):
     frames = play.frames.copy()
     for number, frame in enumerate(frames[15:85]):
-        frame[6:34, 214:314] = 40 + 12 * (
-            15 + number in range(40, 56)
-        )  # the wall is not the same for long
+        frame[6:34, 214:314] = 40 + 12 * (15 + number in range(40, 56))  # the wall is not the same for long
         for row, text in ((17, "You got the armour"), (27, "You got the rockets")):
             cv2.putText(frame, text, (219, row), 0, 0.26, (215,) * 3)
     assert not outside(replace(play, frames=frames).write(tmp_path / "run"))

@@ -23,8 +23,8 @@ _DAMAGE: list[tuple[str, Damage]] = [
         lambda edit, _: edit.drift(0.02).drop(15 * _FPS, 16 * _FPS),
     ),
     (
-        "its mouse is inverted, and the video freezes for a second at 0:10",
-        lambda edit, _: edit.invert("mouse_dx").freeze(10 * _FPS, 11 * _FPS),
+        "its mouse is inverted, and the video freezes for a second at 0:12",
+        lambda edit, _: edit.invert("mouse_dx").freeze(12 * _FPS, 13 * _FPS),
     ),
     ("its keys are blanked for 5 seconds from 0:08", lambda edit, _: edit.blank(_KEYS, 8 * _FPS, 13 * _FPS)),
     ("it is given another recording's log", lambda edit, spare: edit.with_log_of(spare)),

@@ -23,7 +23,7 @@ _BLACK = 12  # the highest mean level of a line of padding, which an encoder sti
 _LEAST_ASPECT_GAIN = 0.005  # of the log of the aspect ratio
 _VIDEO_BLACK, _VIDEO_WHITE = 16, 235
 _LEVEL_ERROR = 5  # that an encoder or another scene makes
-_EXTREME_PERCENTILE = 0.2  # of the pixels
+_EXTREME_PERCENTILE, _DARK_PERCENTILE = 0.2, 3  # of the pixels
 _EXPANDED = np.interp(np.arange(256), (_VIDEO_BLACK, _VIDEO_WHITE), (0, 255)).round().astype(np.uint8)
 
 
@@ -127,11 +127,14 @@ def _cropped(picture: np.ndarray, padding: np.ndarray) -> np.ndarray:
 
 def _has_video_levels(rollouts: list[np.ndarray], real: list[np.ndarray]) -> bool:
     """Whether their darkest pixels are where those of the real play would then be, and none is too bright."""
-    (black, white), (real_black, _) = map(_extremes, (rollouts, real))
-    due = np.interp(real_black, (0, 255), (_VIDEO_BLACK, _VIDEO_WHITE))
-    return bool(abs(black - due) < _LEVEL_ERROR < black - real_black and white < _VIDEO_WHITE + _LEVEL_ERROR)
+    (black, dark, white), (real_black, real_dark, _) = map(_extremes, (rollouts, real))
+    due_black, due_dark = np.interp((real_black, real_dark), (0, 255), (_VIDEO_BLACK, _VIDEO_WHITE))
+    is_black_lifted = abs(black - due_black) < _LEVEL_ERROR < black - real_black
+    # The darkest may be one small thing that only the real play happens to show.
+    is_dark_lifted = abs(dark - due_dark) < abs(dark - real_dark)
+    return bool(is_black_lifted and is_dark_lifted and white < _VIDEO_WHITE + _LEVEL_ERROR)
 
 
 def _extremes(pictures: list[np.ndarray]) -> np.ndarray:
     greys = np.concatenate([picture[::2, ::2].mean(2, dtype=np.float32).ravel() for picture in pictures])
-    return np.percentile(greys, [_EXTREME_PERCENTILE, 100 - _EXTREME_PERCENTILE])
+    return np.percentile(greys, [_EXTREME_PERCENTILE, _DARK_PERCENTILE, 100 - _EXTREME_PERCENTILE])
